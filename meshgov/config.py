@@ -1,0 +1,109 @@
+"""The MESHGOV_* settings, read from the environment and checked."""
+
+import os
+import secrets
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from filelock import FileLock
+from platformdirs import user_data_path
+
+from meshgov.core.errors import Invalid
+
+MIN_SECRET_KEY = 32
+
+
+def setting(name: str) -> str:
+    return os.environ.get(f"MESHGOV_{name}", "").strip()
+
+
+def _bad(name: str, why: str) -> Invalid:
+    return Invalid("bad-setting", f"MESHGOV_{name} {why}.")
+
+
+def home() -> Path:
+    path = Path(setting("HOME") or user_data_path("meshgov", appauthor=False)).expanduser().absolute()
+    try:
+        path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise _bad("HOME", f"is {path}, which cannot be made: {error.strerror}") from error
+    return path
+
+
+def secret_key() -> str:
+    if key := setting("SECRET_KEY"):
+        if len(key) < MIN_SECRET_KEY:
+            raise _bad("SECRET_KEY", f"needs at least {MIN_SECRET_KEY} characters; try `openssl rand -hex 32`")
+        return key
+    if setting("BROKER_URL"):
+        raise _bad("SECRET_KEY", "must be set when a broker is, so that the server and its workers share one key")
+    file = home() / "secret-key"
+    with FileLock(home() / "start.lock"):
+        if not file.exists() or not file.stat().st_size:
+            file.touch(mode=0o600)
+            file.write_text(secrets.token_hex(32))
+    return file.read_text().strip()
+
+
+def database() -> dict[str, Any]:
+    url = setting("DATABASE_URL")
+    if not url:
+        options = {"init_command": "PRAGMA journal_mode=WAL", "transaction_mode": "IMMEDIATE", "timeout": 30}
+        return {"ENGINE": "django.db.backends.sqlite3", "NAME": home() / "meshgov.sqlite3", "OPTIONS": options}
+
+    from psycopg import ProgrammingError
+    from psycopg.conninfo import conninfo_to_dict
+
+    try:
+        parts = conninfo_to_dict(url)
+    except ProgrammingError:
+        parts = {}
+    if not parts.get("dbname"):
+        raise _bad("DATABASE_URL", "must look like postgresql://user:password@host:5432/database")
+    named = {key.upper(): parts.pop(key, "") for key in ("user", "password", "host", "port")}
+    named["NAME"] = parts.pop("dbname")
+    return {"ENGINE": "django.db.backends.postgresql", **named, "OPTIONS": {"connect_timeout": 5, **parts}}
+
+
+def broker_url() -> str:
+    url = setting("BROKER_URL")
+    if url and not url.startswith(("redis://", "rediss://")):
+        raise _bad("BROKER_URL", "must look like redis://host:6379/0")
+    return url
+
+
+def public_url() -> str:
+    url = setting("URL").rstrip("/")
+    if url and not (url.startswith(("http://", "https://")) and urlsplit(url).netloc):
+        raise _bad("URL", "must look like https://meshgov.example.com")
+    return url
+
+
+def remember_address(url: str) -> None:
+    """So that `admin login` can print a link that works, with no MESHGOV_URL."""
+    if not public_url():
+        (home() / "address").write_text(url)
+
+
+def last_address() -> str:
+    file = home() / "address"
+    return file.read_text() if file.exists() else ""
+
+
+def seconds(name: str, default: float) -> float:
+    try:
+        value = float(setting(name) or default)
+    except ValueError:
+        value = 0
+    if not 0 < value <= 86400:
+        raise _bad(name, "must be a number of seconds, above 0 and at most 86400")
+    return value
+
+
+def networks(name: str) -> list[IPv4Network | IPv6Network]:
+    try:
+        return [ip_network(part.strip(), strict=False) for part in setting(name).split(",") if part.strip()]
+    except ValueError as error:
+        raise _bad(name, f"must list networks such as 10.0.0.0/8: {error}") from error

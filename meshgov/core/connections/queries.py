@@ -1,0 +1,33 @@
+from meshgov.core import vault
+from meshgov.core.connections.models import Connection
+from meshgov.core.errors import NotFound
+from meshgov.core.people.queries import emails
+from meshgov.core.shapes import Json
+
+
+def connection(connection_id: str) -> Connection:
+    if found := Connection.objects.filter(id=connection_id).first():
+        return found
+    raise NotFound("unknown-connection", f"There is no connection {connection_id}.")
+
+
+def covering(address: str) -> Connection | None:
+    return Connection.objects.filter(address=address).first() if address else None
+
+
+def password(of: Connection) -> str:
+    return vault.reveal("connection", of.id)
+
+
+def as_json(row: Connection) -> Json:
+    addresses = emails(row.user_principals)
+    personal = {addresses[user_id]: roles for user_id, roles in row.user_principals.items()}
+    return {
+        "id": row.id,
+        "url": row.location.url,
+        "hasPassword": vault.holds("connection", row.id),
+        "mode": row.mode,
+        "environment": row.environment,
+        "owners": row.owners,
+        "principals": row.team_principals | personal,
+    }

@@ -1,0 +1,122 @@
+"""Proving that the log is whole, and building the projections from it again."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from django.apps import apps
+
+from meshgov.core import crypto
+from meshgov.core.errors import Conflict
+from meshgov.core.fields import Projection
+from meshgov.core.log import hooks
+from meshgov.core.log.commands import Tx, command
+from meshgov.core.log.events import digest, read, stamp
+from meshgov.core.log.models import GENESIS, Entry, Head
+from meshgov.core.log.queries import in_batches
+from meshgov.core.shapes import Shape
+
+
+class Checkpoint(Shape):
+    """The end of the log at one time, signed. Kept elsewhere, it exposes a log that was rewritten or cut short."""
+
+    position: int
+    hash: str
+    time: str
+    public_key: str = ""
+    signature: str = ""
+
+    def message(self) -> bytes:
+        return f"meshgov checkpoint 1\n{self.position}\n{self.hash}\n{self.time}".encode()
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """With no problem, `position` is the end of the log. With one, it is the first bad position."""
+
+    position: int
+    problem: str = ""
+    hash: str = ""
+
+
+def _signing_key() -> Ed25519PrivateKey:
+    return Ed25519PrivateKey.from_private_bytes(crypto.derived_key("checkpoints"))
+
+
+def checkpoint(now: datetime) -> Checkpoint:
+    verdict, key = _require_sound(), _signing_key()
+    plain = Checkpoint(position=verdict.position, hash=verdict.hash, time=stamp(now))
+    signed = {"public_key": key.public_key().public_bytes_raw().hex(), "signature": key.sign(plain.message()).hex()}
+    return plain.model_copy(update=signed)
+
+
+def verify(against: Checkpoint | None = None) -> Verdict:
+    if against and not _is_ours(against):
+        return Verdict(against.position, "the checkpoint was edited, or was not signed with this secret key")
+    head = Head.objects.get()
+    position, previous = 0, GENESIS
+    for entry in in_batches(Entry.objects.all()):
+        position += 1
+        if problem := _flaw(entry, position, previous):
+            return Verdict(position, problem)
+        if against and against.position == position and against.hash != entry.hash:
+            return Verdict(position, "the log up to here is not the one that the checkpoint was made from")
+        if head.position == position and head.hash != entry.hash:
+            return Verdict(position, "the event is not the one that the head of the log names")
+        previous = entry.hash
+    if position < max(head.position, against.position if against else 0):
+        return Verdict(position + 1, "the log was cut short here")
+    # Read again, since a running server may have appended meanwhile.
+    if position > (end := Head.objects.get().position):
+        return Verdict(end + 1, "the event was added past the head of the log")
+    return Verdict(position, hash=previous)
+
+
+def _is_ours(signed: Checkpoint) -> bool:
+    try:
+        _signing_key().public_key().verify(bytes.fromhex(signed.signature), signed.message())
+    except (InvalidSignature, ValueError):
+        return False
+    return True
+
+
+def _flaw(entry: Entry, position: int, previous: str) -> str:
+    if entry.position != position:
+        return "the event is missing"
+    if digest(entry.body) != entry.hash:
+        return "the event does not match its hash"
+    try:
+        body = json.loads(entry.body)
+        stated = [body[key] for key in ("position", "uuid", "name", "resource", "time")] + [body["data"]["id"]]
+    except (ValueError, KeyError, TypeError):
+        return "the event cannot be read"
+    if body.get("previous") != previous:
+        return "the event does not follow from the one before it"
+    if stated != [position, str(entry.uuid), entry.name, entry.resource, stamp(entry.time), entry.subject]:
+        return "the event's look-up columns differ from its body"
+    return ""
+
+
+def _require_sound() -> Verdict:
+    verdict = verify()
+    if verdict.problem:
+        detail = f"The log is damaged at position {verdict.position}: {verdict.problem}. Restore it from a backup."
+        raise Conflict("log-damaged", detail)
+    return verdict
+
+
+@command
+def rebuild(tx: Tx) -> int:
+    """Empties the projections and replays the log. Only projectors run, so nothing is recorded, scheduled or sent."""
+    _require_sound()
+    for model in apps.get_models():
+        if issubclass(model, Projection):
+            model._default_manager.all().delete()
+    for reset in hooks.resets:
+        reset()
+    for entry in in_batches(Entry.objects.all()):
+        recorded = read(entry.body)
+        hooks.projects.run(recorded.event, recorded)
+    return tx.head.position

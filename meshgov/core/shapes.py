@@ -1,0 +1,121 @@
+"""Typed shapes for what callers send and what the log stores, and the limits on both."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, ValidationError, model_validator
+from pydantic.alias_generators import to_camel
+
+from meshgov.core.errors import Invalid
+
+Json = dict[str, Any]
+MAX_ID = 256
+MAX_DEPTH = 64
+MAX_BYTES = 10 * 1024 * 1024
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+
+
+def _id(text: str) -> str:
+    if not 0 < len(text) <= MAX_ID:
+        raise ValueError(f"must have 1 to {MAX_ID} characters")
+    if text in (".", "..") or text != text.strip() or re.search(r"[/\x00-\x1f\x7f]", text):
+        raise ValueError("may hold no slash, control character or outer space, and cannot be . or ..")
+    return text
+
+
+def _email(text: str) -> str:
+    text = text.strip().lower()
+    if len(text) > 254 or not re.fullmatch(r"[^\s@/<>,\x00-\x1f]+@[^\s@/<>,\x00-\x1f]+", text):
+        raise ValueError("must be an e-mail address")
+    return text
+
+
+Id = Annotated[str, AfterValidator(_id)]
+Email = Annotated[str, AfterValidator(_email)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_ID)]
+Text = Annotated[str, StringConstraints(max_length=10_000)]
+
+
+class Shape(BaseModel):
+    """camelCase outside, snake_case inside. Unknown keys are ignored, and null means the default."""
+
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: Any) -> Any:
+        return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+
+    def dump(self) -> Json:
+        return self.model_dump(mode="json", by_alias=True)
+
+
+class Labels(Shape):
+    """Free notes on a resource, which bind nobody."""
+
+    tags: list[Name] = []
+    links: dict[Name, Text] = {}
+    custom: dict[Name, Text] = {}
+
+    def labels(self) -> "Labels":
+        return Labels(tags=self.tags, links=self.links, custom=self.custom)
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def parse(shape: type[S], data: object) -> S:
+    try:
+        return shape.model_validate(data)
+    except ValidationError as error:
+        problems = list(_problems(error))
+        detail = "; ".join(f"{field or 'The body'} {why}" for field, why in problems[:5])
+        raise Invalid("invalid-content", f"{detail}.", field=problems[0][0]) from None
+
+
+def _problems(error: ValidationError) -> Iterator[tuple[str, str]]:
+    # Values are left out of the message, since one may be a password.
+    for problem in error.errors():
+        why = re.sub(r"^(Value error,|Input|String|List|Value|Decimal input) ", "", problem["msg"])
+        why = {"missing": "is required", "model_type": "must be an object"}.get(problem["type"], why)
+        yield ".".join(map(str, problem["loc"])), why
+
+
+def checked_id(text: str) -> str:
+    try:
+        return _id(text)
+    except ValueError as error:
+        raise Invalid("invalid-id", f"An id {error}.", field="id") from None
+
+
+def checked_email(text: str) -> str:
+    try:
+        return _email(text)
+    except ValueError:
+        raise Invalid("invalid-email", f"{text[:100]!r} is not an e-mail address.", field="email") from None
+
+
+def require_same_id(path_id: str, body_id: object) -> None:
+    checked_id(path_id)
+    if body_id not in (None, path_id):
+        raise Invalid("id-mismatch", f"The body's id is {body_id!r}, but the address names {path_id!r}.", field="id")
+
+
+def require_storable(value: object, depth: int = 0) -> None:
+    """Refuses what JSON or one of the two databases cannot hold."""
+    if depth > MAX_DEPTH:
+        raise Invalid("too-deep", f"The document is nested more than {MAX_DEPTH} levels deep.")
+    if isinstance(value, str) and _UNSTORABLE.search(value):
+        raise Invalid("bad-character", "The text holds a NUL character or half of a surrogate pair. Remove it.")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Invalid("bad-number", "Numbers must be finite: NaN and infinity are not allowed.")
+    if isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            require_storable(item, depth + 1)
+
+
+def to_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)

@@ -1,0 +1,69 @@
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from meshgov.core import vault
+from meshgov.core.actors import Actor
+from meshgov.core.errors import Invalid, NotFound
+from meshgov.core.people import queries as people
+from meshgov.core.people.models import User
+from meshgov.core.shapes import Json
+from meshgov.core.teams.models import APPROVER, OWNER, Membership, Team
+from meshgov.core.words import did_you_mean
+
+
+def team(team_id: str) -> Team:
+    if found := Team.objects.filter(id=team_id).first():
+        return found
+    raise NotFound("unknown-team", f"There is no team {team_id}.")
+
+
+def named(reference: str, *, field: str) -> Team:
+    """The team that a document names: by its id, or else by a name that only one team has."""
+    found = list(Team.objects.filter(id=reference)) or list(Team.objects.filter(name=reference)[:2])
+    if len(found) != 1:
+        hint = did_you_mean(reference, names()) or " An administrator can create it."
+        raise Invalid("unknown-team", f"There is no team with the id {reference}.{hint}", field=field)
+    return found[0]
+
+
+def names() -> dict[str, str]:
+    return dict(Team.objects.order_by("name").values_list("id", "name"))
+
+
+def writable(actor: Actor) -> dict[str, str]:
+    return {id: name for id, name in names().items() if actor.writes_for(id)}
+
+
+def approvers(team_id: str) -> list[User]:
+    ids = Membership.objects.filter(team_id=team_id, role__in=(OWNER, APPROVER)).values("user_id")
+    return list(User.objects.filter(id__in=ids))
+
+
+def members(of: Team) -> list[tuple[User, str]]:
+    memberships = list(of.memberships.all())
+    users = User.objects.in_bulk([membership.user_id for membership in memberships])
+    return [(users[membership.user_id], membership.role) for membership in memberships]
+
+
+def may_edit(actor: Actor, team_id: str) -> bool:
+    return actor.is_admin or actor.owns(team_id)
+
+
+def notifications(team_id: str) -> Any:
+    return json.loads(vault.reveal("team", team_id) or "null")
+
+
+def as_json(teams: Iterable[Team], reader: Actor) -> Iterator[Json]:
+    teams = list(teams)
+    memberships: dict[str, list[Membership]] = {team.id: [] for team in teams}
+    for membership in Membership.objects.filter(team_id__in=memberships):
+        memberships[membership.team_id].append(membership)
+    emails = people.emails(m.user_id for rows in memberships.values() for m in rows)
+    for row in teams:
+        shown = {"id": row.id, "name": row.name, "type": row.type, "description": row.description} | row.labels.dump()
+        shown["members"] = [{"emailAddress": emails[m.user_id], "role": m.role} for m in memberships[row.id]]
+        # A chat webhook's address is a credential.
+        if may_edit(reader, row.id) and (channels := notifications(row.id)) is not None:
+            shown["notifications"] = channels
+        yield shown

@@ -1,0 +1,76 @@
+"""Words for times and states, on every page."""
+
+from datetime import date, datetime
+from typing import Any
+
+from django import template
+from django.utils.html import format_html
+
+from meshgov.core import clock, words
+from meshgov.core.durations import Duration
+
+register = template.Library()
+register.filter("spaced", words.spaced)
+register.filter("counted", words.counted)
+register.filter("listed", words.listed)
+
+_TONES = {
+    "good": "active approved provisioned delivered enforce public",
+    "warn": "requested countered terminating deprecated pending provisioning deprovisioning confidential",
+    "bad": "provisioning-failed deprovisioning-failed failed restricted",
+}
+_UNITS = (("year", 365 * 86400, 2), ("month", 30.4 * 86400, 2), ("day", 86400, 2), ("hour", 3600, 2), ("minute", 60, 1))
+
+
+@register.filter
+def on_day(moment: date) -> str:
+    year = "" if moment.year == clock.now().year else f" {moment.year}"
+    return f"{moment.day} {moment:%B}{year}"
+
+
+@register.filter
+def relative(moment: date) -> str:
+    now = clock.now()
+    if isinstance(moment, datetime):
+        seconds = (moment - now).total_seconds()
+    elif abs(days := (moment - now.date()).days) <= 1:
+        return ("yesterday", "today", "tomorrow")[days + 1]
+    else:
+        seconds = days * 86400
+    for unit, size, least in _UNITS:
+        if abs(seconds) >= least * size:
+            amount = words.counted(round(abs(seconds) / size), unit)
+            return f"in {amount}" if seconds > 0 else f"{amount} ago"
+    return "in under a minute" if seconds > 0 else "just now"
+
+
+@register.filter
+def when(moment: date) -> str:
+    """`in 12 days (6 April)`, with the exact time on hover."""
+    exact = f"{moment:%Y-%m-%d %H:%M:%S} UTC" if isinstance(moment, datetime) else moment.isoformat()
+    text = relative(moment) + (
+        "" if moment.isoformat()[:10] == clock.now().date().isoformat() else f" ({on_day(moment)})"
+    )
+    return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, text)
+
+
+@register.filter
+def duration(text: str) -> str:
+    return str(Duration.parse(text))
+
+
+@register.simple_tag
+def badge(word: str, label: str = "", tone: str = "") -> str:
+    tone = tone or next((name for name, members in _TONES.items() if word in members.split()), "plain")
+    return format_html('<span class="badge {}">{}</span>', tone, label or word.replace("-", " ").capitalize())
+
+
+@register.filter
+def at(mapping: dict[str, Any], key: str) -> Any:
+    """A name by its id, or the id if the thing is gone."""
+    return mapping.get(key, key)
+
+
+@register.filter
+def is_link(url: str) -> bool:
+    return url.lower().startswith(("https://", "http://", "mailto:"))

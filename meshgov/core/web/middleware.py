@@ -1,0 +1,69 @@
+"""The one place where an error becomes an HTTP answer."""
+
+import logging
+from collections.abc import Callable
+
+from django.core.exceptions import RequestDataTooBig
+from django.db import InterfaceError, OperationalError
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.template.loader import render_to_string
+
+from meshgov.core.errors import Invalid, MeshError, NotFound, Refused, TooLarge, Unavailable
+from meshgov.core.shapes import MAX_BYTES
+from meshgov.core.web.api import problem
+
+log = logging.getLogger(__name__)
+POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
+_TOO_LARGE = "too-large", f"A request may hold at most {MAX_BYTES // 2**20} MB."
+
+
+class Edge:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+            return answer(request, Invalid("bad-character", "The address holds a NUL character."))
+        response = self.get_response(request)
+        response.setdefault("Content-Security-Policy", POLICY)
+        response.setdefault("Cache-Control", "no-store")
+        return response
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if isinstance(error, RequestDataTooBig):
+            error = TooLarge(*_TOO_LARGE)
+        elif isinstance(error, OperationalError | InterfaceError):
+            log.warning("The store refused a request: %s", error)
+            error = Unavailable("store-unavailable", "meshgov's own database is not answering. Try again shortly.")
+        return answer(request, error) if isinstance(error, MeshError) else None
+
+
+def answer(request: HttpRequest, error: MeshError) -> HttpResponse:
+    if request.path.startswith(("/api/", "/healthz")):
+        return problem(error)
+    if error.status >= 500:
+        # Without the request, whose navigation would need the database.
+        return HttpResponse(render_to_string("error.html", {"error": error}), status=error.status)
+    return render(request, "error.html", {"error": error}, status=error.status)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    hint = " Routes have no trailing slash, and /api/docs lists them." if request.path.startswith("/api/") else ""
+    return answer(request, NotFound("unknown-route", f"There is nothing at this address.{hint}"))
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if isinstance(exception, RequestDataTooBig):
+        return answer(request, TooLarge(*_TOO_LARGE))
+    return answer(
+        request, Invalid("bad-request", "The request cannot be read, or was sent to a name that is not ours.")
+    )
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return answer(request, MeshError("internal-error", "meshgov could not finish this request. Its log has the cause."))
+
+
+def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
+    return answer(request, Refused("stale-form", "This form has expired. Go back, reload the page and try again."))

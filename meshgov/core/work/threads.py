@@ -1,0 +1,38 @@
+"""The threads that answer nudges: by running the work here, or by passing the nudge to a broker."""
+
+import threading
+import time
+from collections.abc import Callable
+
+from meshgov.core.work import runner, schedule
+
+SWEEP_SECONDS = 0.5
+
+
+def run_here() -> None:
+    for queue, slots in schedule.SLOTS.items():
+        for _ in range(slots):
+            _answer(queue, runner.drain)
+    threading.Thread(target=_sweep, daemon=True).start()
+
+
+def pass_on(send: Callable[[str], None]) -> None:
+    """Sending has its own threads, so that a dead broker never slows or fails a request that has committed."""
+    for queue in schedule.SLOTS:
+        _answer(queue, send)
+
+
+def _answer(queue: str, respond: Callable[[str], None]) -> None:
+    def loop() -> None:
+        while True:
+            schedule.NUDGES[queue].get()
+            respond(queue)
+
+    threading.Thread(target=loop, name=f"work-{queue}", daemon=True).start()
+
+
+def _sweep() -> None:
+    while True:
+        for queue in schedule.SLOTS:
+            schedule.nudge(queue)
+        time.sleep(SWEEP_SECONDS)

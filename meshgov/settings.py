@@ -1,0 +1,113 @@
+from pathlib import Path
+
+from meshgov import config
+
+MESHGOV_URL = config.public_url()
+MESHGOV_BROKER_URL = config.broker_url()
+MESHGOV_RECONCILE_SECONDS = config.seconds("RECONCILE_SECONDS", 300)
+MESHGOV_WEBHOOK_ALLOW = config.networks("WEBHOOK_ALLOW")
+# Only `meshgov demo` switches this on. No variable of the environment can.
+MESHGOV_DEMO = False
+
+SECRET_KEY = config.secret_key()
+DATABASES = {"default": config.database() | {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django.forms",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "meshgov.core",
+    "contracts",
+    "agreements",
+    "compliance",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "meshgov.core.web.middleware.Edge",
+]
+ROOT_URLCONF = "meshgov.urls"
+
+# The wheel ships the pages inside the package; a checkout has them beside it.
+_package = Path(__file__).parent
+_pages = _package / "templates" if (_package / "templates").is_dir() else _package.parent / "templates"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_pages],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["meshgov.core.templatetags.portal", "agreements.templatetags.access"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.messages.context_processors.messages",
+                "meshgov.core.web.pages.shared_context",
+            ],
+        },
+    }
+]
+FORM_RENDERER = "meshgov.core.web.forms.Renderer"
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_pages / "static"]
+WHITENOISE_USE_FINDERS = True
+
+AUTH_USER_MODEL = "core.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.NumericPasswordValidator"},
+]
+LOGIN_URL = "sign-in"
+
+# No link is built from one caller's Host header and sent to another person, so any name may reach the server.
+ALLOWED_HOSTS = ["*"]
+CSRF_TRUSTED_ORIGINS = [MESHGOV_URL] if MESHGOV_URL else []
+CSRF_FAILURE_VIEW = "meshgov.core.web.middleware.stale_form"
+SESSION_COOKIE_NAME = "meshgov_session"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = MESHGOV_URL.startswith("https://")
+DATA_UPLOAD_MAX_MEMORY_SIZE = 10 * 1024 * 1024
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_SCHEMA_CLASS": "meshgov.core.web.openapi.Schema",
+    "UNAUTHENTICATED_USER": None,
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "meshgov",
+    "DESCRIPTION": "Teams, contracts, data products, and the agreements between them.",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "POSTPROCESSING_HOOKS": [],
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django": {"handlers": [], "level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+}

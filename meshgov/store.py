@@ -1,0 +1,53 @@
+"""Starts Django, and brings the store's tables up to date."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import django
+from django.core.management import call_command
+from django.db import Error, connection
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+from meshgov import config
+from meshgov.core.errors import Unavailable
+
+_MIGRATION_LOCK = 0x6D657368676F76
+
+
+def open_store() -> None:
+    # Not a default: an operator's shell may name another project's settings.
+    os.environ["DJANGO_SETTINGS_MODULE"] = "meshgov.settings"
+    django.setup()
+    try:
+        with _alone():
+            _migrate()
+    except Error as error:
+        raise Unavailable("store-unavailable", f"meshgov's own database cannot be used: {str(error).strip()}") from None
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """Servers and workers often start at the same moment, and only one may migrate."""
+    if connection.vendor == "sqlite":
+        with FileLock(config.home() / "start.lock"):
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+    try:
+        yield
+    finally:
+        connection.close()
+
+
+def _migrate() -> None:
+    executor = MigrationExecutor(connection)
+    loader = executor.loader
+    if unknown := sorted(set(loader.applied_migrations) - set(loader.disk_migrations)):
+        raise Unavailable(
+            "newer-store", f"This store was used by a newer meshgov ({'.'.join(unknown[0])}). Upgrade this one."
+        )
+    if executor.migration_plan(loader.graph.leaf_nodes()):
+        call_command("migrate", verbosity=0, skip_checks=True)
