@@ -1,0 +1,128 @@
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from drf_spectacular.utils import extend_schema
+from pydantic import Field
+
+from contracts import queries, search
+from contracts.commands import contracts, products
+from contracts.commands.ownership import require_editor
+from contracts.models import Contract, Product, Version
+from contracts.spec.reading import read, to_yaml
+from meshgov.core.log.events import stamp
+from meshgov.core.people.models import COMPLIANCE
+from meshgov.core.shapes import Json, Shape, Text, parse
+from meshgov.core.web.api import Endpoint, reply
+from meshgov.core.web.openapi import OBJECT, deletes, lists, query
+
+M = TypeVar("M", Contract, Product)
+DOCUMENT = {"application/json": OBJECT, "application/yaml": OBJECT}
+WORDS = query("q", "Words to find in names, descriptions, tags and columns. The best matches come first.")
+
+
+class Searchable(Endpoint):
+    def listing(self, kind: str, rows: QuerySet[M], document: Callable[[M], Json]) -> HttpResponse:
+        def ranked(ids: list[str]) -> Iterable[Json]:
+            found = rows.in_bulk(ids)
+            return (document(found[id]) for id in ids if id in found)
+
+        if self.param("q").strip():
+            return self.page(search.find(kind, self.param("q")), ranked)
+        return self.page(rows, lambda found: map(document, found))
+
+
+class DataContracts(Searchable):
+    @lists(None, WORDS)
+    def get(self, _: object) -> HttpResponse:
+        """The live version of each contract."""
+        return self.listing(search.CONTRACT, queries.contracts(), lambda contract: contract.version.document)
+
+
+class OneDataContract(Endpoint):
+    @extend_schema(responses=OBJECT)
+    def get(self, _: object, id: str) -> HttpResponse:
+        """The live version or, while there is none, the newest draft."""
+        return reply(queries.contract(id).version.document)
+
+    @extend_schema(request=DOCUMENT, responses=OBJECT)
+    def put(self, _: object, id: str) -> HttpResponse:
+        """Publishes a version of an ODCS 3.x contract, or saves a draft."""
+        require_editor(self.actor, Contract.objects.filter(id=id).first())
+        return self.saved(contracts.put_contract(self.actor, id, read(self.request.body)).document, "contract", id)
+
+    @deletes
+    def delete(self, _: object, id: str) -> HttpResponse:
+        """Deletes a contract that no port offers."""
+        contracts.delete_contract(self.actor, id)
+        return reply({"id": id})
+
+
+class DataContractYaml(Endpoint):
+    @extend_schema(responses={(200, "application/yaml"): OBJECT})
+    def get(self, _: object, id: str) -> HttpResponse:
+        """The live version as YAML."""
+        return HttpResponse(to_yaml(queries.contract(id).version.document), "application/yaml; charset=utf-8")
+
+
+class Versions(Endpoint):
+    @lists(None)
+    def get(self, _: object, id: str) -> HttpResponse:
+        """The published versions and the drafts."""
+        contract = queries.contract(id)
+
+        def summary(row: Version) -> Json:
+            live = row == contract.current and row.status != "draft"
+            return {"id": id, "version": row.number, "status": row.status, "live": live, "savedAt": stamp(row.saved_at)}
+
+        return self.page(contract.versions.defer("document"), lambda rows: map(summary, rows))
+
+
+class OneVersion(Endpoint):
+    @extend_schema(responses=OBJECT)
+    def get(self, _: object, id: str, number: str) -> HttpResponse:
+        """One version's document."""
+        return reply(queries.version(queries.contract(id), number).document)
+
+
+class DeclassifyBody(Shape):
+    columns: list[Text] = Field(min_length=1)
+    reason: Text = ""
+
+
+class Declassification(Endpoint):
+    roles = (COMPLIANCE,)
+
+    @extend_schema(request=DeclassifyBody, responses=OBJECT)
+    def post(self, _: object, id: str) -> HttpResponse:
+        """Lets columns fall to the classification that the live version gives them, and says where they stand."""
+        body = parse(DeclassifyBody, self.body())
+        return reply({"id": id, "classifications": contracts.declassify(self.actor, id, body.columns, body.reason)})
+
+
+class DataProducts(Searchable):
+    @lists(None, WORDS)
+    def get(self, _: object) -> HttpResponse:
+        """All data products, as they were sent."""
+        return self.listing(search.PRODUCT, Product.objects.all(), lambda product: product.document)
+
+
+class OneDataProduct(Endpoint):
+    @extend_schema(responses=OBJECT)
+    def get(self, _: object, id: str) -> HttpResponse:
+        """One data product, as it was sent."""
+        return reply(queries.product(id).document)
+
+    @extend_schema(request=DOCUMENT, responses=OBJECT)
+    def put(self, _: object, id: str) -> HttpResponse:
+        """Creates or edits a data product, from ODPS or from the older form with `info.owner`."""
+        require_editor(self.actor, Product.objects.filter(id=id).first())
+        document = read(self.request.body).mapping("A data product")
+        return self.saved(products.put_product(self.actor, id, document).document, "product", id)
+
+    @deletes
+    def delete(self, _: object, id: str) -> HttpResponse:
+        """Deletes a data product on which no agreement or grant rests."""
+        products.delete_product(self.actor, id)
+        return reply({"id": id})

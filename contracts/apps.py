@@ -1,0 +1,7 @@
+from meshgov.core.apps import MeshApp
+
+
+class Contracts(MeshApp):
+    default = True
+    name = "contracts"
+    registers = ("projectors", "guards", "search")

@@ -1,0 +1,51 @@
+"""A classification belongs to the physical column, whichever contracts describe it."""
+
+import hashlib
+from collections.abc import Iterable
+
+from contracts.events import Mark
+from contracts.models import Classification
+from contracts.spec.classification import above, highest
+from contracts.spec.model import NOWHERE, Contract, Located
+from meshgov.core.shapes import to_json
+
+
+def key_of(mark: Mark) -> str:
+    return hashlib.sha256(to_json([mark.place, mark.table, mark.column]).encode()).hexdigest()
+
+
+def marks_of(contract: Contract, found: Located) -> list[Mark]:
+    """What the contract says of a column: on each server, and for itself, so that moving the data sheds nothing."""
+    places = [(f"contract:{contract.id}", NOWHERE.locate(found.table)[1])]
+    for server in contract.servers:
+        schema, table = server.locate(found.table)
+        places.append((f"{server.address}/{schema}", table))
+    column, level = found.column.physical, found.column.level
+    return [Mark(place=place, table=table, column=column, classification=level) for place, table in places]
+
+
+def _held(marks: Iterable[Mark]) -> dict[str, str]:
+    return {key: row.level for key, row in Classification.objects.in_bulk(set(map(key_of, marks))).items()}
+
+
+def levels(contract: Contract, columns: Iterable[Located]) -> dict[str, str]:
+    """The classification that counts, by path: the contract's own word, or a higher one that is still held."""
+    marks = {found.path: marks_of(contract, found) for found in columns}
+    held = _held(mark for group in marks.values() for mark in group)
+    return {
+        path: highest(level for mark in group for level in (mark.classification, held.get(key_of(mark))) if level)
+        for path, group in marks.items()
+    }
+
+
+def changes(contract: Contract, columns: Iterable[Located], *, rising: bool) -> list[Mark]:
+    """The marks that would raise what is held, or those that would lower it."""
+    marks: dict[str, Mark] = {}
+    for mark in (mark for found in columns for mark in marks_of(contract, found)):
+        key = key_of(mark)
+        if key not in marks or above(mark.classification, marks[key].classification):
+            marks[key] = mark
+    held = _held(marks.values())
+    if rising:
+        return [mark for key, mark in marks.items() if key not in held or above(mark.classification, held[key])]
+    return [mark for key, mark in marks.items() if key in held and above(held[key], mark.classification)]

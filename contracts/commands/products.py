@@ -1,0 +1,86 @@
+from contracts import events, queries
+from contracts.commands.ownership import owning_team, require_editor
+from contracts.models import Product
+from contracts.spec import product as spec
+from meshgov.core import puts
+from meshgov.core.actors import Actor
+from meshgov.core.errors import Invalid, Refused
+from meshgov.core.log.commands import Tx, command
+from meshgov.core.shapes import Json, parse, require_same_id
+from meshgov.core.teams.models import team_name
+from meshgov.core.words import listed
+
+
+@command
+def put_product(tx: Tx, product_id: str, document: Json) -> Product:
+    current = Product.objects.filter(id=product_id).first()
+    team_id = owning_team(tx.actor, current, document)
+    require_same_id(product_id, document.get("id"))
+    document = document if document.get("id") else document | {"id": product_id}
+    if puts.repeats("dataproduct", product_id, document) and current:
+        return current
+    product = parse(spec.Product, document)
+    ports = [_port(team_id, port) for port in product.output_ports]
+    if len({port.name for port in ports}) < len(ports):
+        detail = "Two output ports have the same name. Agreements name a port, so give each its own."
+        raise Invalid("duplicate-port", detail, field="outputPorts")
+    _require_approver_for_auto_approval(tx.actor, team_id, current, ports)
+    tx.record(
+        (events.DataProductUpdated if current else events.DataProductCreated)(
+            id=product_id,
+            team_id=team_id,
+            name=product.name or product_id,
+            status=product.status.lower(),
+            description=product.description,
+            tags=product.tags,
+            ports=ports,
+            document=document,
+        )
+    )
+    return queries.product(product_id)
+
+
+def _port(team_id: str, port: spec.OutputPort) -> events.PortFacts:
+    return events.PortFacts(
+        name=port.name,
+        description=port.description,
+        contract_id=port.contract_id,
+        server=_server_of(team_id, port) if port.contract_id else "",
+        auto_approve=port.auto_approve,
+    )
+
+
+def _server_of(team_id: str, port: spec.OutputPort) -> str:
+    """Settled now, so that the port keeps its server when the contract later gains another."""
+    contract = queries.contracts().filter(id=port.contract_id).first()
+    if contract is None:
+        detail = f"The port {port.name} names the contract {port.contract_id}, which does not exist. Publish it first."
+        raise Invalid("unknown-contract", detail, field="outputPorts")
+    if contract.team_id != team_id:
+        detail = f"{contract} belongs to {team_name(contract.team_id)}. A port can only offer its own team's contract."
+        raise Refused("not-your-contract", detail, field="outputPorts")
+    server = contract.version.spec.server_named(port.server)
+    if server is None or port.server not in ("", server.server):
+        choices = listed((known.server for known in contract.version.spec.servers), joint="or") or "it has none"
+        detail = f"The port {port.name} must name a server of {contract} in its custom property `server`: {choices}."
+        raise Invalid("unknown-server", detail, field="outputPorts")
+    return server.server
+
+
+def _require_approver_for_auto_approval(
+    actor: Actor, team_id: str, current: Product | None, ports: list[events.PortFacts]
+) -> None:
+    # Pointing such a port at other data is as good as switching it on for that data.
+    before = (
+        {(p.name, p.contract_id or None, p.server) for p in current.ports.all() if p.auto_approve} if current else set()
+    )
+    if {(p.name, p.contract_id, p.server) for p in ports if p.auto_approve} - before and not actor.decides_for(team_id):
+        detail = f"Automatic approval decides for {team_name(team_id)}, so only its approvers may switch it on."
+        raise Refused("not-an-approver", detail, field="outputPorts")
+
+
+@command
+def delete_product(tx: Tx, product_id: str) -> None:
+    require_editor(tx.actor, queries.product(product_id))
+    tx.record(events.DataProductDeleted(id=product_id))
+    puts.forget("dataproduct", product_id)

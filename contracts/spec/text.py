@@ -1,0 +1,36 @@
+"""Turns a file into text, however it was saved."""
+
+import codecs
+
+from meshgov.core.errors import Invalid, TooLarge
+from meshgov.core.shapes import MAX_BYTES
+
+# UTF-32 comes first, since its little-endian mark starts with that of UTF-16.
+_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def decode(data: bytes) -> str:
+    if len(data) > MAX_BYTES:
+        raise TooLarge("too-large", f"A document may hold at most {MAX_BYTES // 2**20} MB.")
+    for encoding in _encodings(data):
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        # Ctrl-Z is the end-of-file mark of old Windows tools.
+        return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    raise Invalid("not-text", "The file is not text in UTF-8, UTF-16 or Windows-1252.")
+
+
+def _encodings(data: bytes) -> list[str]:
+    for mark, encoding in _MARKS.items():
+        if data.startswith(mark):
+            return [encoding]
+    if b"\x00" in data[:2]:
+        return ["utf-16-be" if data[0] == 0 else "utf-16-le"]
+    return ["utf-8", "cp1252"]

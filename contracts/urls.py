@@ -1,0 +1,20 @@
+from django.urls import path
+
+from contracts.views import browse, edit
+
+urlpatterns = [
+    path("", browse.catalog, name="catalog"),
+    path("new/product", edit.product, name="new-product"),
+    path("products/<id>", browse.product, name="product"),
+    path("products/<id>/edit", edit.product, name="edit-product"),
+    path("products/<id>/delete", edit.delete_product, name="delete-product"),
+    path("contracts", browse.contracts, name="contracts"),
+    path("new/contract", edit.contract, name="new-contract"),
+    path("new/contract/source", edit.source, name="new-contract-source"),
+    path("contracts/<id>", browse.contract, name="contract"),
+    path("contracts/<id>/download", browse.download, name="download-contract"),
+    path("contracts/<id>/edit", edit.contract, name="edit-contract"),
+    path("contracts/<id>/source", edit.source, name="contract-source"),
+    path("contracts/<id>/declassify", edit.declassify, name="declassify"),
+    path("contracts/<id>/delete", edit.delete_contract, name="delete-contract"),
+]
