@@ -1,0 +1,141 @@
+import contextlib
+import re
+from datetime import UTC, datetime
+
+from django.db.models import Q
+from django.http import HttpResponse
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+
+from agreements import queries, rules
+from agreements.commands import ending, negotiation, progress
+from agreements.commands.actions import ACTIONS
+from agreements.commands.negotiation import Answer
+from agreements.models import STATES, Agreement
+from agreements.representation import Access, as_json
+from agreements.terms import AccessBody, Consumer, Provisioning, Report
+from meshgov.core.errors import Invalid, NotFound
+from meshgov.core.people.models import ADMIN, CONNECTOR
+from meshgov.core.shapes import parse
+from meshgov.core.web.api import Endpoint, reply
+from meshgov.core.web.openapi import lists, query
+from meshgov.core.words import listed
+
+CONSUMER_TYPES = {
+    "team": Q(consumer_user="", consumer_product=""),
+    "dataproduct": ~Q(consumer_product=""),
+    "user": ~Q(consumer_user=""),
+}
+FILTERS = {"providerDataProductId": "product_id", "consumerDataProductId": "consumer_product", "state": "state"}
+
+
+def instant(text: str) -> datetime:
+    # A + that was not percent-encoded arrives as a space.
+    with contextlib.suppress(ValueError, OverflowError):
+        found = datetime.fromisoformat(re.sub(r"(T.*\d) (\d\d:?\d\d)$", r"\1+\2", text))
+        return found.astimezone(UTC) if found.tzinfo else found.replace(tzinfo=UTC)
+    raise Invalid("invalid-instant", "asOf must be a time such as 2027-01-31T12:00:00Z.", field="asOf")
+
+
+def _consumer_type(agreement: Agreement) -> str:
+    return "user" if agreement.consumer_user else "dataproduct" if agreement.consumer_product else "team"
+
+
+class Agreements(Endpoint):
+    @lists(
+        Access,
+        query("providerDataProductId", "Only agreements on this product."),
+        query("consumerDataProductId", "Only agreements for this product."),
+        query("consumerType", "team, dataProduct or user."),
+        query("state", listed(STATES, most=10, joint="or") + "."),
+        query("asOf", "An instant. The agreements as they were then, deleted ones included."),
+    )
+    def get(self, _: object) -> HttpResponse:
+        """All agreements, today or in the past."""
+        wanted = {field: self.param(name) for name, field in FILTERS.items() if self.param(name)}
+        kind = self.param("consumerType").lower()
+        if kind and kind not in CONSUMER_TYPES:
+            raise Invalid("invalid-filter", "consumerType must be team, dataProduct or user.", field="consumerType")
+        if wanted.get("state", STATES[0]) not in STATES:
+            raise Invalid("invalid-filter", f"state must be {listed(STATES, most=10, joint='or')}.", field="state")
+        if not self.param("asOf"):
+            return self.page(queries.listed().filter(CONSUMER_TYPES.get(kind, Q()), **wanted), as_json)
+        then = (
+            agreement
+            for agreement in queries.as_of(instant(self.param("asOf")))
+            if kind in ("", _consumer_type(agreement)) and all(getattr(agreement, k) == v for k, v in wanted.items())
+        )
+        return self.page(then, lambda rows: as_json(rows, past=True))
+
+
+class AgreementEndpoint(Endpoint):
+    def shown(self, agreement: Agreement) -> HttpResponse:
+        return self.saved(next(as_json([agreement])), "agreement", agreement.id)
+
+
+class OneAgreement(AgreementEndpoint):
+    @extend_schema(responses=Access)
+    def get(self, _: object, id: str) -> HttpResponse:
+        """One agreement."""
+        return self.shown(queries.agreement(id))
+
+    @extend_schema(request=AccessBody, responses=Access)
+    def put(self, _: object, id: str) -> HttpResponse:
+        """Requests access, or replaces the terms of a request that waits."""
+        # Rights come before content, so they are judged on as much of the body as can be read.
+        current = queries.find(id)
+        rules.require_requester(self.actor, current, None, inherited=False)
+        body = self.body()
+        if isinstance(body, dict):
+            with contextlib.suppress(Invalid):
+                rules.require_requester(self.actor, None, None, inherited=body.get("inherited") is True)
+                rules.require_requester(self.actor, None, parse(Consumer, body.get("consumer")), inherited=False)
+        return self.shown(negotiation.put_access(self.actor, id, parse(AccessBody, body)))
+
+    @extend_schema(responses={200: Access})
+    def delete(self, _: object, id: str) -> HttpResponse:
+        """Withdraws or revokes the agreement, and takes it off the list."""
+        return self.shown(ending.delete(self.actor, id))
+
+
+class Action(AgreementEndpoint):
+    @extend_schema(
+        parameters=[OpenApiParameter("action", str, "path", enum=list(ACTIONS))], request=Answer, responses=Access
+    )
+    def post(self, _: object, id: str, action: str) -> HttpResponse:
+        """Decides, negotiates or ends. Without `revision`, approve and accept mean revision 1."""
+        if action not in ACTIONS:
+            raise NotFound("unknown-action", f"The actions are {listed(ACTIONS, most=10)}.")
+        rules.require_right(self.actor, queries.agreement(id), action)
+        return self.shown(ACTIONS[action](self.actor, id, parse(Answer, self.body())))
+
+
+class History(Endpoint):
+    @lists(None)
+    def get(self, _: object, id: str) -> HttpResponse:
+        """The agreement's events, as CloudEvents."""
+        history = queries.history(queries.agreement(id, even_deleted=True))
+        return self.page(history, lambda rows: (recorded.cloud_event() for recorded in rows))
+
+
+class ProvisioningRecord(Endpoint):
+    @extend_schema(responses=Provisioning)
+    def get(self, _: object, id: str) -> HttpResponse:
+        """What is known about the grant."""
+        if record := queries.agreement(id, even_deleted=True).provisioning:
+            return reply(record.dump())
+        raise NotFound("not-provisioned", "Nothing has been reported or observed for this agreement.")
+
+
+class ProvisioningStep(Endpoint):
+    roles = (ADMIN, CONNECTOR)
+
+    @extend_schema(
+        parameters=[OpenApiParameter("step", str, "path", enum=list(progress.STEPS))],
+        request=Report,
+        responses=Provisioning,
+    )
+    def post(self, _: object, id: str, step: str) -> HttpResponse:
+        """Reports on a grant that meshgov does not make itself."""
+        if step not in progress.STEPS:
+            raise NotFound("unknown-action", f"The steps are {listed(progress.STEPS)}.")
+        return reply(progress.report(self.actor, id, step, parse(Report, self.body())).provisioning.dump())

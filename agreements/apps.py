@@ -1,0 +1,7 @@
+from meshgov.core.apps import MeshApp
+
+
+class Agreements(MeshApp):
+    default = True
+    name = "agreements"
+    registers = ("projectors", "guards", "reactions", "tasks")

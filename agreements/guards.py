@@ -1,0 +1,107 @@
+"""Refuses to delete, retire or repoint what a live agreement or an unremoved grant rests on."""
+
+from collections.abc import Iterable
+
+from django.db.models import Q
+
+from agreements import queries
+from agreements.models import BINDING, Agreement
+from contracts import events as registry_events
+from contracts import queries as registry
+from contracts.spec import model as spec
+from meshgov.core.connections import events as connection_events
+from meshgov.core.connections.queries import connection
+from meshgov.core.errors import Conflict
+from meshgov.core.log.commands import Tx
+from meshgov.core.log.events import Event
+from meshgov.core.log.hooks import guards
+from meshgov.core.teams.events import TeamDeleted
+from meshgov.core.words import listed
+
+
+def _refuse(what: str, agreements: Iterable[Agreement], advice: str = "End them first.") -> None:
+    if found := [
+        f"{a.id} ({a.state if a.is_waiting or a.is_binding else 'grant not yet removed'})" for a in agreements
+    ]:
+        raise Conflict("in-use", f"{what}, since agreements rest on it: {listed(found)}. {advice}")
+
+
+@guards(TeamDeleted)
+def team_is_no_party(tx: Tx, event: TeamDeleted) -> None:
+    _refuse(
+        "The team cannot be deleted", queries.holding().filter(Q(consumer_team=event.id) | Q(provider_team=event.id))
+    )
+
+
+def _around_product(product_id: str) -> Iterable[Agreement]:
+    return queries.holding().filter(Q(product_id=product_id) | Q(consumer_product=product_id))
+
+
+@guards(registry_events.DataProductDeleted)
+def product_is_unused(tx: Tx, event: Event) -> None:
+    _refuse("The data product cannot be deleted", _around_product(event.id))
+
+
+@guards(registry_events.DataProductUpdated)
+def ports_in_use_stay(tx: Tx, event: registry_events.DataProductUpdated) -> None:
+    product = registry.product(event.id)
+    if event.team_id != product.team_id:
+        _refuse("The data product cannot change its team", _around_product(event.id))
+    if event.status == spec.RETIRED != product.status:
+        _refuse("The data product cannot be retired", _around_product(event.id))
+    ports = {port.name: port for port in event.ports}
+    live = {
+        port.contract_id: registry.contract(port.contract_id).version.spec for port in event.ports if port.contract_id
+    }
+
+    def is_repointed(agreement: Agreement) -> bool:
+        port = ports.get(agreement.port)
+        if port is None or port.contract_id != agreement.contract_id:
+            return True
+        server = live[port.contract_id].server_named(port.server)
+        return (agreement.is_waiting or agreement.is_binding) and (
+            server is None or server.address != agreement.address
+        )
+
+    _refuse(
+        "A port cannot be removed or repointed", filter(is_repointed, queries.holding().filter(product_id=event.id))
+    )
+
+
+@guards(registry_events.DataContractDeleted)
+def contract_is_unused(tx: Tx, event: Event) -> None:
+    _refuse("The contract cannot be deleted", queries.holding().filter(contract_id=event.id))
+
+
+@guards(registry_events.DataContractUpdated)
+def version_keeps_what_is_read(tx: Tx, event: registry_events.DataContractUpdated) -> None:
+    if event.status == spec.DRAFT:
+        return
+    if event.team_id != registry.contract(event.id).team_id:
+        _refuse("The contract cannot change its team", queries.holding().filter(contract_id=event.id))
+    readers = list(Agreement.objects.filter(contract_id=event.id, state__in=BINDING))
+    if event.status == spec.RETIRED:
+        _refuse("The contract cannot be retired", readers)
+    candidate = spec.Contract.model_validate(event.document)
+    lost = {reader: paths for reader in readers if (paths := _lost(reader, candidate))}
+    columns = listed(dict.fromkeys(path for paths in lost.values() for path in paths))
+    _refuse(f"This version cannot remove or move {columns}", lost, "Amend or end them first.")
+
+
+def _lost(reader: Agreement, candidate: spec.Contract) -> list[str]:
+    server = candidate.server_named(reader.basis.server["server"])
+    if server is None or server.address != reader.address:
+        return ["the data"]
+    return [
+        reading.path
+        for reading in reader.basis.readings
+        if not (found := candidate.by_physical_path.get(reading.physical_path))
+        or server.locate(found.table) != (reading.schema_name, reading.table)
+    ]
+
+
+@guards(connection_events.ConnectionDeleted, connection_events.ConnectionUpdated)
+def connection_in_use_stays(tx: Tx, event: Event) -> None:
+    address = connection(event.id).address
+    if not (isinstance(event, connection_events.ConnectionUpdated) and event.location.address == address):
+        _refuse("The connection cannot be deleted or pointed elsewhere", queries.holding().filter(address=address))

@@ -1,0 +1,69 @@
+import django_fsm
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = []
+
+    operations = [
+        migrations.CreateModel(
+            name="Pass",
+            fields=[
+                ("connection_id", models.CharField(max_length=256, primary_key=True, serialize=False)),
+                ("asked", models.BigIntegerField(default=0)),
+                ("answered", models.BigIntegerField(default=0)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("error", models.TextField(default="")),
+                ("principals", models.TextField()),
+                ("observed_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Agreement",
+            fields=[
+                ("position", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", models.CharField(max_length=256)),
+                ("generation", models.IntegerField()),
+                ("created_at", models.DateTimeField()),
+                ("changed_at", models.DateTimeField()),
+                ("deleted", models.BooleanField(default=False)),
+                ("state", django_fsm.FSMField(db_index=True, default="requested", max_length=50, protected=True)),
+                ("revision", models.IntegerField()),
+                ("deal", models.TextField()),
+                ("basis", models.TextField()),
+                ("labels", models.TextField()),
+                ("requesters", models.TextField()),
+                ("approvals", models.TextField()),
+                ("inherited", models.BooleanField(default=False)),
+                ("vouched_principal", models.CharField(default="", max_length=256)),
+                ("replaces", models.CharField(db_index=True, default="", max_length=256)),
+                ("replaces_generation", models.IntegerField(null=True)),
+                ("replaced_by", models.CharField(default="", max_length=256)),
+                ("active", models.BooleanField(default=False)),
+                ("starts_at", models.DateTimeField(null=True)),
+                ("ends_at", models.DateTimeField(db_index=True, null=True)),
+                ("reassess_on", models.DateField(null=True)),
+                ("ceiling", models.CharField(default="", max_length=20)),
+                ("role", models.CharField(db_index=True, max_length=63)),
+                ("provisioning", models.TextField(null=True)),
+                ("provisioning_status", models.CharField(default="", max_length=30)),
+                ("product_id", models.CharField(db_index=True, max_length=256)),
+                ("port", models.CharField(max_length=256)),
+                ("provider_team", models.CharField(db_index=True, max_length=256)),
+                ("contract_id", models.CharField(db_index=True, max_length=256)),
+                ("address", models.TextField()),
+                ("consumer_team", models.CharField(db_index=True, max_length=256)),
+                ("consumer_product", models.CharField(db_index=True, max_length=256)),
+                ("consumer_user", models.CharField(db_index=True, max_length=256)),
+                ("principal", models.CharField(max_length=256)),
+                ("needs", models.CharField(max_length=60)),
+            ],
+            options={
+                "ordering": ["position"],
+                "constraints": [models.UniqueConstraint(fields=("id", "generation"), name="agreement_once")],
+            },
+            bases=(django_fsm.ConcurrentTransitionMixin, models.Model),
+        ),
+    ]

@@ -1,0 +1,131 @@
+from datetime import date, datetime
+
+from django.db import models
+from django.db.models import Q
+from django_fsm import ConcurrentTransitionMixin, FSMField, transition
+
+from agreements.terms import Approval, Basis, Deal, Provisioning
+from meshgov.core.fields import Projection, id_field, shaped
+from meshgov.core.shapes import Labels
+
+REQUESTED, COUNTERED, APPROVED, TERMINATING = "requested", "countered", "approved", "terminating"
+TERMINATED, REJECTED, WITHDRAWN = "terminated", "rejected", "withdrawn"
+WAITING = [REQUESTED, COUNTERED]
+BINDING = [APPROVED, TERMINATING]
+STATES = [*WAITING, *BINDING, TERMINATED, REJECTED, WITHDRAWN]
+
+LIVE = Q(state__in=[*WAITING, *BINDING])
+UNREMOVED = ~Q(provisioning_status__in=["", "deprovisioned"])
+
+
+class Agreement(ConcurrentTransitionMixin, Projection):
+    position = models.BigIntegerField(primary_key=True)
+    id = id_field()
+    generation = models.IntegerField()
+    created_at = models.DateTimeField()
+    changed_at = models.DateTimeField()
+    deleted = models.BooleanField(default=False)
+
+    state = FSMField(default=REQUESTED, protected=True, db_index=True)
+    revision = models.IntegerField()
+    deal = shaped(Deal)
+    basis = shaped(Basis)
+    labels = shaped(Labels)
+    # Everyone who asked for or accepted these terms. None of them may approve.
+    requesters = shaped(list[str], default=list)
+    approvals = shaped(list[Approval], default=list)
+    inherited = models.BooleanField(default=False)
+    vouched_principal = id_field(default="")
+    replaces = id_field(default="", db_index=True)
+    replaces_generation = models.IntegerField(null=True)
+    replaced_by = id_field(default="")
+
+    active = models.BooleanField(default=False)
+    starts_at = models.DateTimeField(null=True)
+    ends_at = models.DateTimeField(null=True, db_index=True)
+    reassess_on = models.DateField(null=True)
+    ceiling = models.CharField(max_length=20, default="")
+
+    # The name of the role that carries its grants on a platform.
+    role = models.CharField(max_length=63, db_index=True)
+    provisioning = shaped(Provisioning, null=True)
+
+    # Copies of what is above, for look-up.
+    provisioning_status = models.CharField(max_length=30, default="")
+    product_id = id_field(db_index=True)
+    port = id_field()
+    provider_team = id_field(db_index=True)
+    contract_id = id_field(db_index=True)
+    address = models.TextField()
+    consumer_team = id_field(db_index=True)
+    consumer_product = id_field(db_index=True)
+    consumer_user = id_field(db_index=True)
+    principal = id_field()
+    needs = models.CharField(max_length=60)
+
+    class Meta:
+        ordering = ["position"]
+        constraints = [models.UniqueConstraint(fields=["id", "generation"], name="agreement_once")]
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state in WAITING
+
+    @property
+    def is_binding(self) -> bool:
+        return self.state in BINDING
+
+    @property
+    def next_deadline(self) -> datetime | None:
+        times = [self.ends_at, None if self.active else self.starts_at] if self.is_binding else []
+        return min(filter(None, times), default=None)
+
+    def reassessment_is_due(self, today: date) -> bool:
+        return self.state == APPROVED and self.reassess_on is not None and self.reassess_on <= today
+
+    @transition(state, source=WAITING, target=REQUESTED)
+    def revise(self) -> None: ...
+
+    @transition(state, source=REQUESTED, target=COUNTERED)
+    def provider_counters(self) -> None: ...
+
+    @transition(state, source=COUNTERED, target=REQUESTED)
+    def consumer_counters(self) -> None: ...
+
+    @transition(state, source=COUNTERED, target=REQUESTED)
+    def accept(self) -> None: ...
+
+    @transition(state, source=REQUESTED, target=APPROVED)
+    def approve(self) -> None: ...
+
+    @transition(state, source=WAITING, target=REJECTED)
+    def reject(self) -> None: ...
+
+    @transition(state, source=WAITING, target=WITHDRAWN)
+    def withdraw(self) -> None: ...
+
+    @transition(state, source=APPROVED, target=APPROVED)
+    def reassess(self) -> None: ...
+
+    @transition(state, source=APPROVED, target=APPROVED)
+    def amend(self) -> None: ...
+
+    @transition(state, source=APPROVED, target=TERMINATING)
+    def cancel(self) -> None: ...
+
+    @transition(state, source=BINDING, target=TERMINATED)
+    def end(self) -> None: ...
+
+
+class Pass(models.Model):
+    """What the last reconcile of a connection saw. A measurement, so no projection."""
+
+    connection_id = id_field(primary_key=True)
+    # Whoever asks for a pass raises `asked`, and waits until `answered` has caught up.
+    asked = models.BigIntegerField(default=0)
+    answered = models.BigIntegerField(default=0)
+    finished_at = models.DateTimeField(null=True)
+    error = models.TextField(default="")
+    # Each role that the connection lists as a principal, with the logins that can use it.
+    principals = shaped(dict[str, list[str]], default=dict)
+    observed_at = models.DateTimeField(null=True)

@@ -1,0 +1,42 @@
+from django.http import HttpResponse
+from drf_spectacular.utils import extend_schema
+
+from agreements.provisioning import reconciler, service
+from meshgov.core.connections import queries as connections
+from meshgov.core.log.events import stamp
+from meshgov.core.people.models import ADMIN
+from meshgov.core.web.api import Endpoint, reply
+from meshgov.core.web.openapi import OBJECT
+
+
+class Reconciliation(Endpoint):
+    @extend_schema(responses=OBJECT)
+    def get(self, _: object, id: str) -> HttpResponse:
+        """The last pass, the highest ticket that it `answered`, and the agreements that are `unmet`."""
+        connection = service.owned_connection(self.actor, id)
+        last = service.last_pass(connection)
+        unmet = [
+            {"id": a.id, "status": a.provisioning_status or None}
+            | (a.provisioning.model_dump(include={"diagnostics", "statements"}) if a.provisioning else {})
+            for a in reconciler.unmet(connection)
+        ]
+        finished = stamp(last.finished_at) if last.finished_at else None
+        return reply(
+            {"id": id, "answered": last.answered, "finishedAt": finished, "error": last.error or None, "unmet": unmet}
+        )
+
+    @extend_schema(request=None, responses=OBJECT)
+    def post(self, _: object, id: str) -> HttpResponse:
+        """Starts a pass. It has ended once GET's `answered` reaches this `ticket`."""
+        return reply({"id": id, "ticket": service.reconcile_soon(service.owned_connection(self.actor, id))})
+
+
+class ConnectionTest(Endpoint):
+    roles = (ADMIN,)
+
+    @extend_schema(request=None, responses=OBJECT)
+    def post(self, _: object, id: str) -> HttpResponse:
+        """Signs in, checks the account's rights, and gives the SQL that sets it up with the least of them."""
+        trial = service.trial(connections.connection(id))
+        checks = [{"passed": check.passed, "detail": check.words} for check in trial.checks]
+        return reply({"id": id, "passed": trial.passed, "checks": checks, "setup": trial.setup})

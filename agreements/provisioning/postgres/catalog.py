@@ -1,0 +1,141 @@
+"""A database's roles and privileges, read from its catalog in a fixed number of queries. It reads no row of data."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from psycopg import Connection
+
+# No role can have this name, which is how PostgreSQL keeps it for everyone.
+PUBLIC = "public"
+TableName = tuple[str, str]
+
+
+class Role(NamedTuple):
+    superuser: bool
+    login: bool
+    creates_roles: bool
+
+
+class Membership(NamedTuple):
+    role: str
+    member: str
+    inherits: bool
+    can_set: bool
+
+
+class Privilege(NamedTuple):
+    grantee: str
+    grantor: str
+    kind: str
+    grantable: bool
+    column: str | None = None
+
+
+@dataclass
+class Securable:
+    owner: str
+    privileges: list[Privilege] = field(default_factory=list)
+
+
+@dataclass
+class Relation(Securable):
+    name: TableName = ("", "")
+    columns: list[str] = field(default_factory=list)
+    # Views that run as their owner, each with the columns of this relation that it uses.
+    views: dict[TableName, set[str]] = field(default_factory=dict)
+    parents: list[TableName] = field(default_factory=list)
+    children: list[TableName] = field(default_factory=list)
+
+
+@dataclass
+class Catalog:
+    me: str
+    version: str
+    database_name: str
+    database: Securable
+    roles: dict[str, Role]
+    memberships: list[Membership]
+    schemas: dict[str, Securable]
+    relations: dict[TableName, Relation]
+
+
+_ROLES = "SELECT oid, rolname, rolsuper, rolcanlogin, rolcreaterole FROM pg_roles"
+# Before version 16, a membership has no options of its own: the member's INHERIT decides.
+_MEMBERSHIPS = """
+SELECT m.roleid, m.member, coalesce((to_jsonb(m) ->> 'inherit_option')::bool, r.rolinherit),
+       coalesce((to_jsonb(m) ->> 'set_option')::bool, true)
+FROM pg_auth_members m JOIN pg_roles r ON r.oid = m.member
+"""
+_DATABASE = """
+SELECT current_user, current_setting('server_version'), oid, datname, datdba FROM pg_database
+WHERE datname = current_database()
+"""
+_SCHEMAS = "SELECT oid, nspname, nspowner FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'"
+_RELATIONS = """
+SELECT c.oid, c.relnamespace, c.relname, c.relowner,
+       array(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
+FROM pg_class c WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relnamespace = ANY(%s::oid[])
+"""
+# Not information_schema, which hides the grants of other roles.
+_PRIVILEGES = """
+SELECT 'database', d.oid, NULL::name, a.* FROM pg_database d, aclexplode(coalesce(datacl, acldefault('d', datdba))) a
+WHERE datname = current_database()
+UNION ALL SELECT 'schema', n.oid, NULL, a.* FROM pg_namespace n, aclexplode(nspacl) a
+UNION ALL SELECT 'relation', c.oid, NULL, a.* FROM pg_class c, aclexplode(relacl) a
+WHERE c.oid >= 16384 AND a.grantee <> relowner
+UNION ALL SELECT 'relation', attrelid, attname, a.* FROM pg_attribute, aclexplode(attacl) a
+WHERE attacl IS NOT NULL AND attrelid >= 16384 AND NOT attisdropped
+"""
+# A reference to a whole row leaves no dependency on its columns, but shows in the view's rule as column 0.
+_VIEWS = """
+SELECT v.oid, d.refobjid, array_agg(a.attname::text), bool_or(r.ev_action::text LIKE '%:varattno 0 %')
+FROM pg_rewrite r JOIN pg_class v ON v.oid = r.ev_class
+JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid AND d.refclassid = 'pg_class'::regclass
+LEFT JOIN pg_attribute a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid
+WHERE r.ev_type = '1' AND v.oid >= 16384 AND d.refobjid <> v.oid AND NOT EXISTS (
+    SELECT FROM pg_options_to_table(v.reloptions) WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END)
+GROUP BY 1, 2
+"""
+
+
+def read(connection: Connection[Any]) -> Catalog:
+    with connection.transaction():
+        connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        role_rows = connection.execute(_ROLES).fetchall()
+        names: defaultdict[int, str] = defaultdict(str, {0: PUBLIC} | {row[0]: row[1] for row in role_rows})
+        memberships = [Membership(names[r], names[m], *rest) for r, m, *rest in connection.execute(_MEMBERSHIPS)]
+        ((me, version, database_oid, database_name, database_owner),) = connection.execute(_DATABASE)
+        schemas = {oid: (name, Securable(names[owner])) for oid, name, owner in connection.execute(_SCHEMAS)}
+        relations = {
+            oid: Relation(names[owner], name=(schemas[schema][0], name), columns=columns)
+            for oid, schema, name, owner, columns in connection.execute(_RELATIONS, [list(schemas)])
+        }
+        database = Securable(names[database_owner])
+        holders: dict[tuple[str, int], Securable] = {("database", database_oid): database}
+        holders |= {("schema", oid): schema for oid, (_, schema) in schemas.items()}
+        holders |= {("relation", oid): relation for oid, relation in relations.items()}
+        for kind, oid, column, grantor, grantee, privilege, grantable in connection.execute(_PRIVILEGES):
+            if holder := holders.get((kind, oid)):
+                holder.privileges.append(Privilege(names[grantee], names[grantor], privilege, grantable, column))
+        _link(connection, relations)
+    return Catalog(
+        me=me,
+        version=version.split()[0],
+        database_name=database_name,
+        database=database,
+        roles={name: Role(*flags) for _, name, *flags in role_rows},
+        memberships=[*memberships, Membership("pg_database_owner", database.owner, True, True)],
+        schemas=dict(schemas.values()),
+        relations={relation.name: relation for relation in relations.values()},
+    )
+
+
+def _link(connection: Connection[Any], relations: dict[int, Relation]) -> None:
+    for view, source, columns, whole_row in connection.execute(_VIEWS):
+        if view in relations and source in relations:
+            relations[source].views[relations[view].name] = set(relations[source].columns if whole_row else columns)
+    for child, parent in connection.execute("SELECT inhrelid, inhparent FROM pg_inherits"):
+        if child in relations and parent in relations:
+            relations[child].parents.append(relations[parent].name)
+            relations[parent].children.append(relations[child].name)

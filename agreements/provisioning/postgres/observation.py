@@ -1,0 +1,83 @@
+"""A catalog, as the reconciler and the connection's test ask about it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+
+from agreements.provisioning.platform import Cell, Check, Grant, Plan
+from agreements.provisioning.postgres.access import Access
+from agreements.provisioning.postgres.catalog import Catalog, Relation
+from agreements.provisioning.postgres.planner import Planner
+from meshgov.core import names
+from meshgov.core.connections.models import Connection
+from meshgov.core.teams.models import Team
+from meshgov.core.words import counted, listed
+
+
+class Seen:
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog, self.access = catalog, Access(catalog)
+        self._holdings: defaultdict[str, list[Relation]] = defaultdict(list)
+        for relation in catalog.relations.values():
+            for grantee in {privilege.grantee for privilege in relation.privileges}:
+                self._holdings[grantee].append(relation)
+
+    def roles(self) -> Collection[str]:
+        return self.catalog.roles
+
+    def plan(self, grant: Grant, *, by_hand: bool) -> Plan:
+        return Planner(self.access, self._holdings[grant.role], grant, by_hand=by_hand).plan()
+
+    def held(self, role: str) -> set[Cell]:
+        return {
+            Cell(*relation.name, column)
+            for relation in self._holdings[role]
+            for privilege in relation.privileges
+            if privilege.grantee == role and privilege.kind == "SELECT"
+            for column in ([privilege.column] if privilege.column else relation.columns)
+        }
+
+    def unreadable(self, principal: str, cells: Collection[Cell], *, without: Collection[str]) -> set[Cell]:
+        if principal not in self.catalog.roles or not self.access.can_connect(principal, without):
+            return set(cells)
+        return set(cells) - self.access.ways(principal, cells, without).keys()
+
+    def must_assume(self, principal: str, role: str) -> bool:
+        return role in dict(self.access.identities(principal)) and role not in self.access.inherited(principal)
+
+    def routes(self, principal: str, cells: Collection[Cell], agreed: Mapping[str, set[Cell]]) -> list[str]:
+        return self.access.routes(principal, cells, agreed)
+
+    def logins_of(self, role: str) -> list[str]:
+        return self.access.logins_of(role)
+
+    def tables_of(self, connection: Connection, team_id: str) -> list[Relation]:
+        return [r for name, r in sorted(self.catalog.relations.items()) if connection.assigns(team_id, *name)]
+
+    def checks(self, connection: Connection) -> list[Check]:
+        catalog = self.catalog
+        account = catalog.roles[catalog.me]
+        found = [Check(True, f"Signed in to PostgreSQL {catalog.version} as {catalog.me}.")]
+        if connection.enforces:
+            able = account.superuser or account.creates_roles
+            found.append(Check(able, f"{catalog.me} {'can' if able else 'cannot'} create roles."))
+        if account.superuser:
+            found.append(Check(True, f"{catalog.me} is a superuser, which is more than meshgov needs."))
+        for team_id in connection.owners:
+            found += self._team_checks(connection, team_id)
+        for pattern in sorted(connection.principal_patterns):
+            if not any(names.fits(role, pattern) for role in catalog.roles):
+                found.append(Check(False, f"No role matches the principal {pattern}."))
+        return found
+
+    def _team_checks(self, connection: Connection, team_id: str) -> Iterator[Check]:
+        if not Team.objects.filter(id=team_id).exists():
+            yield Check(False, f"There is no team {team_id}.")
+        tables = self.tables_of(connection, team_id)
+        yield Check(bool(tables), f"{team_id} owns {counted(len(tables), 'table')}.")
+        if connection.enforces and (barred := [names.join(*t.name) for t in tables if not self._manageable(t)]):
+            yield Check(False, f"{self.catalog.me} cannot grant access to {listed(barred)}. Run the set-up SQL.")
+
+    def _manageable(self, table: Relation) -> bool:
+        schema = self.catalog.schemas[table.name[0]]
+        open_to_all = any(p.kind == "USAGE" and p.grantee == "public" for p in schema.privileges)
+        return self.access.can_grant(table, "SELECT") and (open_to_all or self.access.can_grant(schema, "USAGE"))

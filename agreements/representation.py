@@ -1,0 +1,97 @@
+"""An agreement as the API shows it."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from pydantic import Field
+
+from agreements import approvals
+from agreements.commands.lifecycle import provisioner_of
+from agreements.models import REJECTED, WITHDRAWN, Agreement
+from agreements.terms import AccessBody, Approval, Provisioning
+from meshgov.core.log.events import stamp
+from meshgov.core.people.queries import emails
+from meshgov.core.shapes import Json
+from meshgov.core.words import listed
+
+
+class Access(AccessBody):
+    """The server also adds `info.status`, `info.active`, and the provider's team, contract and version."""
+
+    state: str
+    revision: int
+    created_at: datetime
+    ends_at: datetime | None
+    replaces: str | None
+    replaced_by: str | None
+    deleted: bool
+    classifications: dict[str, str] = Field(description="Each column that the agreement reads today.")
+    approvals: list[Approval]
+    waiting_for: list[Json] = Field(
+        description="Each approval still to be given: its role, who may give it, or advice."
+    )
+    notes: list[str]
+    provisioning: Provisioning | None
+
+
+def notes(agreement: Agreement) -> list[str]:
+    """What an approver should know, since the grant will not be what the terms say."""
+    found = ["This access was inherited. Nobody has ever approved it."] if agreement.inherited else []
+    nested = [reading.path for reading in agreement.basis.readings if reading.nested]
+    if nested and provisioner_of(agreement):
+        found.append(
+            f"The platform cannot grant part of a column. For {listed(nested)}, the whole column becomes readable."
+        )
+    return found
+
+
+def as_json(agreements: Iterable[Agreement], *, past: bool = False) -> Iterator[Json]:
+    agreements = list(agreements)
+    addresses, directory = emails(a.consumer_user for a in agreements), approvals.Directory()
+    for agreement in agreements:
+        waiting: list[Json] = []
+        if agreement.is_waiting and past:
+            waiting = [{"role": need} for need in approvals.outstanding(agreement)]
+        elif agreement.is_waiting:
+            waiting = [
+                {"role": seat.role, "people": [user.email for user in seat.people], "advice": seat.advice or None}
+                for seat in directory.seats(agreement)
+            ]
+        yield _facts(agreement, addresses.get(agreement.consumer_user)) | {"waitingFor": waiting}
+
+
+def _facts(agreement: Agreement, email: str | None) -> Json:
+    deal, basis, labels = agreement.deal, agreement.basis, agreement.labels
+    refused = agreement.state in (REJECTED, WITHDRAWN)
+    info = deal.info.dump() | {
+        "status": "requested" if agreement.is_waiting else "rejected" if refused else "approved",
+        "active": agreement.active,
+    }
+    if agreement.reassess_on:
+        info["nextReassessmentDate"] = agreement.reassess_on.isoformat()
+    contract = {
+        "teamId": basis.team_id,
+        "dataContractId": basis.contract_id,
+        "dataContractVersion": basis.contract_version,
+    }
+    return {
+        "id": agreement.id,
+        "state": agreement.state,
+        "revision": agreement.revision,
+        "provider": deal.provider.dump() | contract,
+        "consumer": {key: value for key, value in (deal.consumer.dump() | {"userId": email}).items() if value},
+        "info": info,
+        "terms": deal.terms.dump() | {"slaProperties": [promise.stated() for promise in deal.terms.sla_properties]},
+        **labels.dump(),
+        "custom": labels.custom | ({"iamRole": deal.iam_role} if deal.iam_role else {}),
+        "createdAt": stamp(agreement.created_at),
+        "endsAt": stamp(agreement.ends_at) if agreement.ends_at else None,
+        "inherited": agreement.inherited,
+        "replaces": agreement.replaces or None,
+        "replacedBy": agreement.replaced_by or None,
+        "deleted": agreement.deleted,
+        "classifications": {reading.path: reading.classification for reading in basis.readings},
+        "approvals": [approval.dump() for approval in agreement.approvals],
+        "notes": notes(agreement),
+        "provisioning": agreement.provisioning.dump() if agreement.provisioning else None,
+    }

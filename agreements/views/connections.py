@@ -1,0 +1,50 @@
+"""How each connection stands. Its form is in core, which knows nothing of agreements."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_POST
+
+from agreements.models import Agreement
+from agreements.provisioning import reconciler, service
+from agreements.provisioning.platform import platform_of
+from agreements.views.naming import named
+from meshgov.core.connections import queries
+from meshgov.core.connections.models import Connection
+from meshgov.core.people.models import ADMIN
+from meshgov.core.teams import queries as teams
+from meshgov.core.web.pages import actor_of, done, only
+
+
+@only(ADMIN)
+def connections(request: HttpRequest) -> HttpResponse:
+    rows = [(row, service.last_pass(row), len(reconciler.unmet(row))) for row in Connection.objects.all()]
+    return render(request, "connections/connections.html", {"rows": rows})
+
+
+@only(ADMIN)
+def connection(request: HttpRequest, id: str, trial: service.Trial | None = None) -> HttpResponse:
+    found = queries.connection(id)
+    context = {
+        "connection": found,
+        "facts": queries.as_json(found),
+        "last": service.last_pass(found),
+        "unmet": named(reconciler.unmet(found)),
+        "granted": Agreement.objects.filter(address=found.address, provisioning_status="provisioned").count(),
+        "trial": trial,
+        "setup": trial.setup if trial else platform_of(found).setup_statements(found, None),
+        "teams": teams.names(),
+    }
+    return render(request, "connections/connection.html", context)
+
+
+@require_POST
+@only(ADMIN)
+def test(request: HttpRequest, id: str) -> HttpResponse:
+    return connection(request, id=id, trial=service.trial(queries.connection(id)))
+
+
+@require_POST
+def reconcile(request: HttpRequest, id: str) -> HttpResponse:
+    service.reconcile_soon(service.owned_connection(actor_of(request), id))
+    page = ("connection", id) if actor_of(request).is_admin else ("inbox",)
+    return done(request, "A pass has begun.", *page)
