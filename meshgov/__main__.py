@@ -1,0 +1,3 @@
+from meshgov.cli.main import main
+
+main()

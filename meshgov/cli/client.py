@@ -1,0 +1,54 @@
+"""Calls a meshgov server's API."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from meshgov.cli.output import plain
+from meshgov.core import errors
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+_BY_STATUS = {kind.status: kind for kind in errors.MeshError.__subclasses__()}
+
+
+class Client:
+    def __init__(self) -> None:
+        import httpx
+
+        self.url = os.environ.get("MESHGOV_URL", "").strip().rstrip("/") or DEFAULT_URL
+        key = os.environ.get("MESHGOV_API_KEY", "").strip()
+        if not (key and key.isascii() and key.isprintable()):
+            raise errors.Unauthenticated(
+                "no-key", "Set MESHGOV_API_KEY. You can make a key in the portal, under My keys."
+            )
+        self._http = httpx.Client(headers={"x-api-key": key}, timeout=httpx.Timeout(120, connect=10))
+
+    def call(self, method: str, *steps: str, **options: Any) -> Any:
+        return self._send(method, steps, options)[0]
+
+    def every(self, *steps: str, **filters: str | None) -> Iterator[Any]:
+        page, more = 0, True
+        while more:
+            params = {name: value for name, value in filters.items() if value} | {"p": str(page)}
+            rows, more = self._send("GET", steps, {"params": params})
+            page += 1
+            yield from rows
+
+    def _send(self, method: str, steps: tuple[str, ...], options: dict[str, Any]) -> tuple[Any, bool]:
+        import httpx
+
+        url = "/".join([self.url, "api", *(quote(step, safe="", errors="replace") for step in steps)])
+        try:
+            response = self._http.request(method, url, **options)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            detail = f"Cannot reach meshgov at {self.url}: {error}. Is it running, and is MESHGOV_URL right?"
+            raise errors.Unavailable("server-unreachable", detail) from None
+        try:
+            body = response.json()
+            if response.is_success:
+                return body, "next" in response.links
+            raise _BY_STATUS.get(response.status_code, errors.MeshError)(body["code"], plain(body["detail"]))
+        except (ValueError, KeyError, TypeError):
+            detail = f"{self.url} answered HTTP {response.status_code}, and not as meshgov would. Is MESHGOV_URL right?"
+            raise errors.Unavailable("not-meshgov", detail) from None

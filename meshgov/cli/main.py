@@ -1,0 +1,40 @@
+"""The `meshgov` command. Each command imports what it needs when it runs, so that the others start quickly."""
+
+import io
+import sys
+
+import typer
+
+from meshgov.cli import access, admin, publish, remote, services
+from meshgov.core.errors import Conflict, MeshError
+
+app = typer.Typer(
+    help="Governance for a data mesh: contracts, agreements, and grants that follow them.",
+    epilog="Exit codes: 0 fine, 1 the answer is no, 2 could not run.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    services.serve,
+    services.demo,
+    services.worker,
+    services.beat,
+    publish.publish,
+    remote.search,
+    remote.reconcile,
+):
+    app.command()(command)
+app.add_typer(access.app, name="access")
+app.add_typer(admin.app, name="admin")
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace", line_buffering=True)
+    try:
+        app(prog_name="meshgov")
+    except MeshError as error:
+        print(f"Error: {error.detail} [{error.code}]", file=sys.stderr)
+        sys.exit(1 if isinstance(error, Conflict) else 2)

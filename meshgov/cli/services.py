@@ -1,0 +1,94 @@
+"""The commands that keep running."""
+
+from typing import Annotated
+
+import typer
+
+from meshgov.cli.output import note
+from meshgov.core.errors import Invalid
+
+Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1", port: Port = 8000
+) -> None:
+    """Serve the portal and the API. Background work runs here too, unless a broker is set."""
+    from meshgov.store import open_store
+
+    open_store()
+    from meshgov import config
+    from meshgov.core.actors import OPERATOR
+    from meshgov.core.people.signin import setup_link
+    from meshgov.server import Server, exit_on_termination
+
+    exit_on_termination()
+    server = Server(host, port)
+    config.remember_address(server.url)
+    note(f"meshgov is at {server.url}")
+    if path := setup_link(OPERATOR):
+        print(f"Create the first administrator with this one-time link:\n{server.url}{path}")
+    server.run()
+
+
+def demo(
+    port: Port = 8000,
+    open_browser: Annotated[bool, typer.Option("--open", help="Open it in a browser.")] = False,
+    warehouse: Annotated[bool, typer.Option(help="Grant for real, if PostgreSQL's programs are installed.")] = True,
+) -> None:
+    """Serve a sample mesh, on loopback only. It is made anew each time, and touches no store of yours."""
+    from meshgov.demo.run import run
+
+    run(port, open_browser=open_browser, with_warehouse=warehouse)
+
+
+def _open_with_broker() -> None:
+    from meshgov import config
+    from meshgov.store import open_store
+
+    if not config.broker_url():
+        raise Invalid("no-broker", "Set MESHGOV_BROKER_URL. Without a broker, `meshgov serve` does the work itself.")
+    open_store()
+
+
+def worker(
+    beat: Annotated[bool, typer.Option("--beat", help="Also send the sweep that finds due work.")] = False,
+    queue: Annotated[list[str] | None, typer.Option(help="Serve only this queue: deadlines, grants or slow.")] = None,
+) -> None:
+    """Run a Celery worker."""
+    _open_with_broker()
+    import os
+    import socket
+
+    from celery.signals import worker_ready
+    from django.db import connection
+
+    from meshgov.celery import app, send_nudge
+    from meshgov.core.work import schedule, threads
+
+    queues = queue or list(schedule.SLOTS)
+    if unknown := set(queues) - set(schedule.SLOTS):
+        raise Invalid("unknown-queue", f"There is no queue {unknown.pop()}. Choose from {', '.join(schedule.SLOTS)}.")
+    schedule.start_standing_work()
+    # Beat is forked from this process, and must not share its connection.
+    connection.close()
+    worker_ready.connect(lambda **_: threads.pass_on(send_nudge), weak=False)
+    # One thread more than the queues' slots, so that a nudge for a full queue is dismissed at once.
+    concurrency = sum(schedule.SLOTS[name] for name in queues) + 1
+    options = ["--pool=threads", f"--concurrency={concurrency}", f"--queues={','.join(queues)}"]
+    options += [
+        f"--hostname=meshgov-{os.getpid()}@{socket.gethostname()}",
+        "--without-mingle",
+        "--without-gossip",
+        "--without-heartbeat",
+    ]
+    note(f"The worker serves the queues {', '.join(queues)}.")
+    app.start(["--quiet", "worker", *options, *(["--beat"] if beat else [])])
+
+
+def beat() -> None:
+    """Send the sweep that finds due work, as a process of its own. `worker --beat` includes it."""
+    _open_with_broker()
+    from meshgov.celery import app
+
+    app.start(["--quiet", "beat"])
