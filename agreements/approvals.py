@@ -110,7 +110,10 @@ class Directory:
 
 
 def _advice(need: str, agreement: Agreement) -> str:
-    start = f"Nobody is eligible to approve this as {title(need, agreement)}: it takes someone who is not asking, and who gives no other approval."
+    start = (
+        f"Nobody is eligible to approve this as {title(need, agreement)}: "
+        "it takes someone who is not asking, and who gives no other approval."
+    )
     if need == PROVIDER:
         return f"{start} The team's owner or an administrator can give another member the role Approver."
     return f"{start} An administrator can give someone the {need} role on the People page."

@@ -1,4 +1,4 @@
-"""Holds a proposed deal against the registry: fills in its defaults, refuses what cannot be, and works out its basis."""
+"""Holds a proposed deal against the registry: fills in defaults, refuses what cannot be, and works out its basis."""
 
 from datetime import date
 from decimal import Context

@@ -2,10 +2,10 @@ from datetime import date, datetime
 
 from django.db import models
 from django.db.models import Q
-from django_fsm import ConcurrentTransitionMixin, FSMField, transition
+from django_fsm import FSMField, transition
 
 from agreements.terms import Approval, Basis, Deal, Provisioning
-from meshgov.core.fields import Projection, id_field, shaped
+from meshgov.core.fields import Projection, StateMachine, id_field, shaped
 from meshgov.core.shapes import Labels
 
 REQUESTED, COUNTERED, APPROVED, TERMINATING = "requested", "countered", "approved", "terminating"
@@ -18,7 +18,7 @@ LIVE = Q(state__in=[*WAITING, *BINDING])
 UNREMOVED = ~Q(provisioning_status__in=["", "deprovisioned"])
 
 
-class Agreement(ConcurrentTransitionMixin, Projection):
+class Agreement(StateMachine, Projection):
     position = models.BigIntegerField(primary_key=True)
     id = id_field()
     generation = models.IntegerField()

@@ -32,7 +32,9 @@ def evolve(agreement: Agreement, recorded: Recorded[Event]) -> None:
     if isinstance(event, events.Progress):
         _take_progress(agreement, event, recorded)
     else:
-        agreement.changed_at = recorded.time
+        # Following a new contract version is no news to an agreement that binds already.
+        if agreement.is_waiting or not isinstance(event, events.AccessRebased | events.AccessRepaired):
+            agreement.changed_at = recorded.time
         _negotiate(agreement, recorded)
         _live(agreement, event)
 

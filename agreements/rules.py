@@ -57,6 +57,7 @@ class Rule:
 _EITHER = "a member of the consumer or an approver of {provider}"
 _OVERSEERS = "an approver of {provider} or a compliance officer"
 RULES = {
+    "revise": Rule(is_consumer, "a member of the consumer", ("revise",)),
     "approve": Rule(_is_approver, "{approvers}", ("approve",)),
     "reject": Rule(_is_approver, "{approvers}", ("reject",)),
     "counter": Rule(_is_either_side, _EITHER, ("provider_counters", "consumer_counters")),

@@ -1,15 +1,15 @@
 from functools import cached_property
 
 from django.db import models
-from django_fsm import ConcurrentTransitionMixin, FSMField, transition
+from django_fsm import FSMField, transition
 
 from contracts.spec import model as spec
 from contracts.spec.model import ACTIVE, DEPRECATED, DRAFT, RETIRED
-from meshgov.core.fields import Projection, id_field, shaped
+from meshgov.core.fields import Projection, StateMachine, id_field, shaped
 from meshgov.core.shapes import Json
 
 
-class Contract(ConcurrentTransitionMixin, Projection):
+class Contract(StateMachine, Projection):
     id = id_field(primary_key=True)
     position = models.BigIntegerField(db_index=True)
     team_id = id_field(db_index=True)

@@ -51,7 +51,10 @@ def find(kind: str, query: str) -> list[str]:
         return []
     if connection.vendor == "postgresql":
         match = " & ".join(f"('{word}':* | '{root}')" for word, root in terms)
-        sql = "SELECT id FROM contracts_search, to_tsquery('simple', %s) q WHERE words @@ q AND kind = %s ORDER BY ts_rank(words, q) DESC, id"
+        sql = (
+            "SELECT id FROM contracts_search, to_tsquery('simple', %s) q WHERE words @@ q AND kind = %s "
+            "ORDER BY ts_rank(words, q) DESC, id"
+        )
     else:
         match = " AND ".join(f'("{word}"* OR "{root}")' for word, root in terms)
         sql = "SELECT id FROM contracts_search(%s) WHERE kind = %s ORDER BY bm25(contracts_search, 0, 0, 20, 5, 1), id"

@@ -8,6 +8,7 @@ from agreements.models import Agreement
 from meshgov.core.actors import Actor
 
 ACTIONS: dict[str, Callable[[Actor, str, Answer], Agreement]] = {
+    "revise": negotiation.revise,
     "approve": negotiation.approve,
     "reject": negotiation.reject,
     "counter": negotiation.counter,

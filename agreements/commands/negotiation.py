@@ -96,7 +96,7 @@ def _hand_over(tx: Tx, agreement: Agreement, side: str) -> Agreement:
     return settle(tx, note(tx, agreement, events.AccessRequested), new_terms=True)
 
 
-def _revise(tx: Tx, agreement: Agreement, deal: Deal) -> Agreement:
+def _revise(tx: Tx, agreement: Agreement, deal: Deal, reason: str = "") -> Agreement:
     if agreement.replaces and (deal.provider, deal.consumer) != (agreement.deal.provider, agreement.deal.consumer):
         raise Invalid(
             "invalid-content", "An amendment keeps the provider and the consumer. Make a new request instead."
@@ -104,7 +104,9 @@ def _revise(tx: Tx, agreement: Agreement, deal: Deal) -> Agreement:
     deal, basis = assessment.assess(deal, tx.now.date(), vouched=_vouched(agreement, deal))
     if deal.means(agreement.deal):
         return agreement
-    agreement = note(tx, agreement, events.AccessUpdated, revision=agreement.revision + 1, deal=deal, basis=basis)
+    agreement = note(
+        tx, agreement, events.AccessUpdated, revision=agreement.revision + 1, deal=deal, basis=basis, reason=reason
+    )
     return _hand_over(tx, agreement, CONSUMER)
 
 
@@ -172,6 +174,16 @@ def withdraw(tx: Tx, agreement_id: str, answer: Answer) -> Agreement:
 
 
 _NO_CHANGE = "no-change", "These are the same terms as before. Change at least one."
+
+
+@command
+def revise(tx: Tx, agreement_id: str, answer: Answer) -> Agreement:
+    """What a second PUT does, for those who name only what changes."""
+    agreement = require_answerable(tx, agreement_id, "revise", answer)
+    revised = _revise(tx, agreement, answer.applied_to(agreement.deal), answer.reason)
+    if revised.revision == agreement.revision:
+        raise Invalid(*_NO_CHANGE)
+    return revised
 
 
 @command

@@ -126,7 +126,7 @@ class _Round:
             principal, agreement.consumer_team, agreement.consumer_user
         ):
             return frozenset(), [
-                f"The connection {connection.id} does not list {principal} for this consumer. An administrator can add it."
+                f"{principal} is not listed for this consumer on {connection.id}. An administrator can add it."
             ]
         cells = cells_of(agreement)
         foreign = {

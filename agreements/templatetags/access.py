@@ -4,9 +4,11 @@ from django import template
 from django.db.models import Q
 
 from agreements import queries
+from agreements.assessment import standard_terms
 from agreements.models import BINDING, Agreement
 from agreements.views.inbox import tasks
 from agreements.views.naming import Named, named
+from contracts.spec.model import Column, Contract
 from meshgov.core.actors import Actor
 
 register = template.Library()
@@ -36,3 +38,21 @@ def my_products(actor: Actor) -> set[str]:
 @register.simple_tag
 def team_agreements(team_id: str) -> list[Named]:
     return named(queries.live().filter(Q(consumer_team=team_id) | Q(provider_team=team_id)))
+
+
+@register.filter
+def price(contract: Contract) -> str:
+    return str(standard_terms(contract).price or "Free")
+
+
+@register.filter
+def traits(column: Column) -> str:
+    marks = {"key": column.primary_key, "unique": column.unique, "never empty": column.required}
+    return ", ".join(
+        filter(None, [column.logical_type or column.physical_type, *(mark for mark, holds in marks.items() if holds)])
+    )
+
+
+@register.filter
+def script(statements: list[str]) -> str:
+    return "\n".join(f"{statement};" for statement in statements)

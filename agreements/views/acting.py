@@ -26,6 +26,7 @@ from meshgov.core.errors import MeshError, NotFound
 from meshgov.core.people.queries import emails
 from meshgov.core.shapes import parse
 from meshgov.core.teams import queries as teams
+from meshgov.core.teams.models import team_name
 from meshgov.core.templatetags.portal import on_day
 from meshgov.core.web.forms import Form, Paragraph, day, posted
 from meshgov.core.web.pages import actor_of, done
@@ -50,7 +51,8 @@ def request_access(request: HttpRequest, id: str) -> HttpResponse:
     first = product.ports.first()
     outlet = registry.outlet(id, request.GET.get("port") or (first.name if first else ""))
     consumers = _consumers(actor, product)
-    stated = consumers.get(request.POST.get("consumer", ""), next(iter(consumers.values())))[1]
+    chosen = request.POST["consumer"] if request.POST.get("consumer") in consumers else next(iter(consumers))
+    stated = consumers[chosen][1]
     consumer = assessment.consumer_of(stated)
     # The id is made with the form, so that sending it twice makes one request.
     form = TermsForm(
@@ -61,7 +63,9 @@ def request_access(request: HttpRequest, id: str) -> HttpResponse:
         label="Who is it for?", choices=[(key, pair[0]) for key, pair in consumers.items()]
     )
     parties = {"provider": {"dataProductId": id, "outputPortId": outlet.port.name}, "consumer": stated.dump()}
-    is_preview, switched = "HX-Request" in request.headers, request.headers.get("HX-Trigger-Name") == "consumer"
+    is_preview = "HX-Request" in request.headers
+    # The page still offers the roles of the consumer that was chosen before.
+    switched = is_preview and request.POST.get("principal_of") != chosen
     if switched:
         form.data = request.POST.copy()
         form.data["principal"] = form.initial["principal"] or ""
@@ -76,11 +80,13 @@ def request_access(request: HttpRequest, id: str) -> HttpResponse:
         "outlet": outlet,
         "forecast": _forecast(actor, form, parties | {"consumer": consumer.dump()}),
         "existing": named(queries.live().filter(queries.consumed_by(actor), product_id=id, port=outlet.port.name)),
+        "provider": team_name(product.team_id),
+        "chosen": chosen,
         "switched": switched,
     }
     if is_preview:
         return render(request, "agreements/forecast.html", context)
-    return render(request, "agreements/request.html", context, status=form.status)
+    return render(request, "agreements/request.html", context, status=form.http_status)
 
 
 def _forecast(actor: Actor, form: TermsForm, parties: dict[str, Any]) -> dict[str, Any]:
@@ -131,7 +137,7 @@ def _question(action: str, agreement: Agreement) -> tuple[str, str, str]:
     """The title, the consequence and the button."""
     (row,), now = named([agreement]), clock.now()
     notice_ends = min(filter(None, (agreement.deal.terms.notice.after(now), agreement.ends_at)))
-    what = f"{row.consumer}'s access to {row.product}"
+    what = f"access to {row.product} for {row.consumer}"
     return {
         "approve": (f"Approve {what}?", "Go back to read the terms as they are now.", "Approve"),
         "accept": (f"Accept {row.provider}'s offer?", "Go back to read the terms as they are now.", "Accept"),
@@ -165,7 +171,7 @@ def act(request: HttpRequest, id: str, action: str) -> HttpResponse:
     actor, agreement = actor_of(request), queries.agreement(id)
     # A form that was sent is shown again whatever has happened since, so that nothing typed is lost.
     (rules.require_right if request.method == "POST" else rules.require)(actor, agreement, action)
-    if action in ("counter", "amend"):
+    if action in ("revise", "counter", "amend"):
         return _offer(request, agreement, action)
     if action in ("approve", "accept") and request.method != "POST":
         return redirect("agreement", id)
@@ -211,4 +217,4 @@ def _offer(request: HttpRequest, agreement: Agreement, action: str) -> HttpRespo
             return done(request, _outcome(agreement), "agreement", agreement.id)
     side = rules.side_of(actor_of(request), agreement, action)
     context = {"form": form, "row": named([agreement])[0], "action": action, "as_provider": side == PROVIDER}
-    return render(request, "agreements/offer.html", context, status=form.status)
+    return render(request, "agreements/offer.html", context, status=form.http_status)

@@ -53,6 +53,7 @@ def agreement(request: HttpRequest, id: str) -> HttpResponse:
         "row": named([found])[0],
         "actions": rules.open_actions(actor, found),
         "timeline": tale.timeline(),
+        "message": tale.message(),
         "rounds": rounds,
         "side_by_side": story.side_by_side(rounds),
         "terms": story.terms_of(found.deal),

@@ -10,6 +10,7 @@ from agreements.terms import CONSUMER, PROVIDER, Basis, Deal
 from meshgov.core.actors import SYSTEM
 from meshgov.core.log.events import Recorded
 from meshgov.core.people.queries import actor_names
+from meshgov.core.words import spaced
 
 _CAUSES = {
     "notice": "The notice ran out, and the agreement ended",
@@ -83,8 +84,9 @@ _TERMS: dict[str, Callable[[Deal], object]] = {
     "Price": lambda deal: deal.terms.price,
     "Usage": lambda deal: deal.terms.usage,
     "Limitations": lambda deal: deal.terms.limitations,
-    "Service levels": lambda deal: "; ".join(
-        " ".join(map(str, p.stated().values())) for p in deal.terms.sla_properties
+    "Service levels": lambda deal: "\n".join(
+        f"{spaced(p.property)}: {p.amount()}{f' on {p.element}' if p.element else ''}"
+        for p in deal.terms.sla_properties
     ),
     "Also agreed": lambda deal: deal.info.individual_agreements,
     "Reassessment": lambda deal: _day(deal.info.next_reassessment_date),
@@ -138,6 +140,14 @@ class Story:
             case events.AccessProvisioningStarted() | events.AccessDeprovisioningStarted():
                 return "The change to the grants is waiting" if event.diagnostics else ""
         return _SENTENCES.get(type(event), "")
+
+    def message(self) -> tuple[str, str] | None:
+        """Who made the offer that is on the table, and what they said with it."""
+        for recorded in self.history:
+            offer = recorded.event
+            if isinstance(offer, events.Offer) and offer.revision == self.agreement.revision and offer.reason:
+                return self.people[recorded.actor], offer.reason
+        return None
 
     def rounds(self) -> list[Round]:
         found: dict[int, Round] = {}

@@ -73,9 +73,7 @@ class TermsForm(Form):
     def _offer_principals(self, consumer: Consumer, *, is_new: bool) -> None:
         connection = covering(self.outlet.server.address)
         if connection is None:
-            self.fields[
-                "principal"
-            ].help_text = "The role or service account that will read the data. meshgov passes it to whoever grants on this platform."
+            self.fields["principal"].help_text = "The role or service account that will read the data on this platform."
             return
         patterns = connection.principals_of(consumer.team_id, consumer.user_id)
         existing = [
@@ -88,7 +86,7 @@ class TermsForm(Form):
         advice = (
             "The database role that gets the access."
             if known
-            else "No database role is listed for this consumer, so nothing can be granted. An administrator can add one to the connection."
+            else "No role is listed for this consumer, so nothing can be granted. An administrator can add one."
         )
         self.fields["principal"] = forms.ChoiceField(label="Read it as", required=False, help_text=advice)
         choose(

@@ -5,7 +5,8 @@ from typing import Any
 from django.db import migrations
 
 SQLITE = [
-    "CREATE VIRTUAL TABLE contracts_search USING fts5(kind UNINDEXED, id UNINDEXED, title, about, contents, tokenize = 'ascii')"
+    "CREATE VIRTUAL TABLE contracts_search "
+    "USING fts5(kind UNINDEXED, id UNINDEXED, title, about, contents, tokenize = 'ascii')"
 ]
 POSTGRESQL = [
     """CREATE TABLE contracts_search (

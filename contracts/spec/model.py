@@ -14,6 +14,7 @@ from meshgov.core.shapes import Json, Shape
 DEFAULT_NOTICE = "P3M"
 DRAFT, ACTIVE, DEPRECATED, RETIRED = "draft", "active", "deprecated", "retired"
 STATUSES = {"proposed": DRAFT, DRAFT: DRAFT, ACTIVE: ACTIVE, DEPRECATED: DEPRECATED, RETIRED: RETIRED}
+_UNITS = {"s": "second", "min": "minute", "h": "hour", "d": "day", "y": "year", "yr": "year"}
 
 
 def is_yes(value: object) -> bool:
@@ -141,6 +142,13 @@ class ServiceLevel(Shape):
     value: str | int | float | bool | None = None
     unit: str | None = None
     element: str | None = None
+
+    def amount(self) -> str:
+        """`4 hours` for 4 h."""
+        unit = (self.unit or "").strip()
+        if (word := _UNITS.get(unit.lower())) and isinstance(self.value, int | float):
+            return f"{self.value} {word}{'' if self.value == 1 else 's'}"
+        return f"{'' if self.value is None else self.value} {unit}".strip()
 
     def stated(self) -> Json:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)

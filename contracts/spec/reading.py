@@ -34,7 +34,7 @@ class Document:
     def where(self, path: Path) -> str:
         """`line 12, schema.0.name`; without lines, the path alone."""
         line = next((self.lines[path[:end]] for end in range(len(path), 0, -1) if path[:end] in self.lines), None)
-        return ", ".join(filter(None, [line and f"line {line}", ".".join(map(str, path))])) or "the document"
+        return ", ".join(filter(None, [f"line {line}" if line else "", ".".join(map(str, path))])) or "the document"
 
     def mapping(self, what: str) -> Json:
         if not isinstance(self.value, dict) or not self.value:
@@ -59,7 +59,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 # YAML 1.1 leaves 1e3 unquoted, which a 1.2 reader would take for a number.
-_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(f"{_DECIMAL.pattern}$"), list("-+.0123456789"))  # type: ignore[no-untyped-call]
+_Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(f"{_DECIMAL.pattern}$"), list("-+.0123456789"))
 
 
 def _from_json(text: str) -> Document | None:

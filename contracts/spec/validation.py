@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from importlib.metadata import distribution
+from pathlib import Path as FilePath
 from typing import Any
 
 import jsonschema_rs
@@ -50,7 +51,7 @@ def _refuse(document: Document, problems: list[Problem]) -> None:
 def _standard() -> Json:
     # Read as a file, since importing the package builds models that we have no use for.
     file = distribution("open-data-contract-standard").locate_file("open_data_contract_standard/schema.json")
-    schema: Json = json.loads(file.read_text(encoding="utf-8"))
+    schema: Json = json.loads(FilePath(str(file)).read_bytes())
     # As packaged, the schema takes a column with no logicalType for a map, and then misses its `map`.
     for clause in schema["$defs"]["SchemaBaseProperty"]["allOf"]:
         if clause.get("then", {}).get("required") == ["map"]:

@@ -23,7 +23,14 @@ STATUSES = {
 TYPES = ("string", "integer", "number", "boolean", "date", "timestamp", "time", "object", "array")
 SERVER_TYPES = ("postgres", "mysql", "sqlserver", "clickhouse", "redshift", "s3")
 SERVER_KEYS = ("server", "type", "host", "port", "database", "schema", "location")
-NEW = {"apiVersion": "v3.2.0", "kind": "DataContract", "id": "", "name": "", "version": "1.0.0", "status": spec.ACTIVE}
+NEW: Json = {
+    "apiVersion": "v3.2.0",
+    "kind": "DataContract",
+    "id": "",
+    "name": "",
+    "version": "1.0.0",
+    "status": spec.ACTIVE,
+}
 
 
 def notice_choices(*kept: str) -> dict[str, str]:
@@ -129,7 +136,7 @@ class ContractEditor:
             column | {"table": table["name"], "example": next(map(str, column.get("examples", [])), "")}
             for table, column in self.places
         ]
-        about = "Restricted columns need a compliance officer's approval. Once published, only compliance can lower a classification."
+        about = "Restricted columns need compliance's approval. Once published, only compliance can lower a class."
         self.columns = Rows(ColumnForm, request, "columns", self.column_rows, "Columns", "Add a column", about)
         self.columns.choose("logicalType", {"": "—"} | _options(TYPES, self.column_rows, "logicalType"))
         self.columns.choose("classification", {"": "—"} | _options(LEVELS, self.column_rows, "classification"))

@@ -54,7 +54,9 @@ def _next_draft(request: HttpRequest, contract_id: str) -> Json:
     version = chosen_version(request, contract_id)
     if version.status == DRAFT:
         return version.document
-    return version.document | {"version": Number.parse(queries.contract(contract_id).version.number).next_minor()}
+    # Past the drafts too, since saving under a draft's number would replace it.
+    numbers = version.contract.versions.values_list("number", flat=True)
+    return version.document | {"version": max(map(Number.parse, numbers)).next_minor()}
 
 
 def _stored(request: HttpRequest, version: Version) -> HttpResponse:
@@ -134,7 +136,7 @@ def declassify(request: HttpRequest, id: str) -> HttpResponse:
                 actor_of(request), id, form.cleaned_data["columns"], form.cleaned_data["reason"]
             )
             return done(request, f"{listed(f'{path} is {level}' for path, level in levels.items())}.", "contract", id)
-    about = "A column keeps the highest classification that any contract ever gave it, until you let it fall to what this contract says now."
+    about = "A column keeps its highest classification ever, until you let it fall to what this contract says now."
     return form.page(
         request, f"Declassify columns of {found}", "Declassify", reverse("contract", args=[id]), about=about
     )

@@ -51,15 +51,27 @@ class ProductEditor:
                 }
                 for p in current.ports.all()
             ]
-        self.form = ProductForm(posted(request), initial=self.initial).for_id(current.id if current else "")
+        # A contract's page leads here, to offer that contract.
+        offer = None if current else Contract.objects.filter(id=request.GET.get("contract", "")).first()
+        suggested = (
+            {"name": offer.name, "team": offer.team_id, "purpose": offer.version.spec.description.purpose}
+            if offer
+            else {}
+        )
+        self.form = ProductForm(posted(request), initial=self.initial | suggested).for_id(current.id if current else "")
         choose(self.form.fields["team"], own_teams)
         choose(
             self.form.fields["status"],
             {s: s.capitalize() for s in (spec.ACTIVE, spec.DRAFT, spec.DEPRECATED, spec.RETIRED)},
             self.initial["status"],
         )
-        about = "Each is one way to read the product. Automatic approval covers public and internal columns on the contract's own terms; only an approver can switch it on."
+        about = (
+            "Each is one way to read the product. Automatic approval covers public and internal columns "
+            "on the contract's own terms; only an approver can switch it on."
+        )
         self.ports = Rows(PortForm, request, "ports", self.port_rows, "Output ports", "Add a port", about)
+        if offer and not self.form.is_bound:
+            self.ports.formset[0].initial = {"name": "default", "contract": offer.id}
         offered = dict(Contract.objects.filter(team_id__in=own_teams).order_by("name").values_list("id", "name"))
         self.ports.choose(
             "contract",

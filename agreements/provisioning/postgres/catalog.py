@@ -74,7 +74,8 @@ WHERE datname = current_database()
 _SCHEMAS = "SELECT oid, nspname, nspowner FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'"
 _RELATIONS = """
 SELECT c.oid, c.relnamespace, c.relname, c.relowner,
-       array(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
+       array(SELECT attname::text FROM pg_attribute
+             WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
 FROM pg_class c WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relnamespace = ANY(%s::oid[])
 """
 # Not information_schema, which hides the grants of other roles.
@@ -94,7 +95,8 @@ FROM pg_rewrite r JOIN pg_class v ON v.oid = r.ev_class
 JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid AND d.refclassid = 'pg_class'::regclass
 LEFT JOIN pg_attribute a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid
 WHERE r.ev_type = '1' AND v.oid >= 16384 AND d.refobjid <> v.oid AND NOT EXISTS (
-    SELECT FROM pg_options_to_table(v.reloptions) WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END)
+    SELECT FROM pg_options_to_table(v.reloptions)
+    WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END)
 GROUP BY 1, 2
 """
 

@@ -62,11 +62,11 @@ class Session:
 def connect(connection: Connection, password: str) -> Iterator[Session]:
     at = connection.location
     options: dict[str, Any] = {"connect_timeout": 5, "tcp_user_timeout": 20_000, "keepalives_idle": 10, **at.options}
-    login = {"host": at.host, "port": at.port, "dbname": at.database, "user": at.user, "password": password}
+    options |= {"host": at.host, "port": at.port, "dbname": at.database, "user": at.user, "password": password}
     try:
         with psycopg.connect(
-            autocommit=True, application_name="meshgov", client_encoding="utf8", **login, **options
-        ) as database:  # type: ignore[arg-type]
+            autocommit=True, application_name="meshgov", client_encoding="utf8", **options
+        ) as database:
             database.execute(_SESSION if connection.enforces else f"{_SESSION}; SET default_transaction_read_only = on")
             yield Session(database)
     except psycopg.Error as error:
@@ -102,7 +102,8 @@ def setup_statements(connection: Connection, seen: Observation | None) -> str:
             grants += [f"GRANT USAGE ON SCHEMA {sql.name(target[0])}", f"GRANT SELECT ON {tables}"]
         # A table that is dropped and made again loses our grant option too.
         grants += [
-            f"ALTER DEFAULT PRIVILEGES FOR ROLE {sql.name(r.owner)} IN SCHEMA {sql.name(r.name[0])}\n  GRANT SELECT ON TABLES"
+            f"ALTER DEFAULT PRIVILEGES FOR ROLE {sql.name(r.owner)} IN SCHEMA {sql.name(r.name[0])}\n"
+            "  GRANT SELECT ON TABLES"
             for r in found
             if len(steps) == 1 and r.owner != connection.location.user
         ]

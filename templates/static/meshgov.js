@@ -1,0 +1,45 @@
+// Conveniences only: every page works without them.
+
+const actions = {
+  async copy(button) {
+    const text = button.parentElement.querySelector("pre");
+    getSelection().selectAllChildren(text);
+    // Browsers offer the clipboard only over HTTPS and on localhost. Elsewhere the text is left selected.
+    await navigator.clipboard?.writeText(text.textContent);
+    button.textContent = navigator.clipboard ? "Copied" : "Selected";
+  },
+
+  addRow(button) {
+    const section = button.closest("section");
+    const total = section.querySelector("[name$=TOTAL_FORMS]");
+    const body = section.querySelector("tbody");
+    const above = body.querySelector("tr:last-child [data-repeat]");
+    body.insertAdjacentHTML("beforeend", section.querySelector("template").innerHTML.replaceAll("__prefix__", total.value++));
+    const [first, second] = body.lastElementChild.querySelectorAll("input, select");
+    if (above?.value) first.value = above.value;
+    (above?.value ? second : first).focus();
+  },
+
+  tick(button) {
+    const boxes = button.closest("section").querySelectorAll("tr:not([hidden]) [name=columns]");
+    const wanted = button.dataset.levels.split(" ");
+    for (const box of boxes) box.checked = wanted.includes(box.dataset.level);
+    button.form.dispatchEvent(new Event("change", { bubbles: true }));
+  },
+};
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-action]");
+  if (button) actions[button.dataset.action](button);
+});
+
+document.addEventListener("input", ({ target }) => {
+  if (!target.matches("[data-filters-rows]")) return;
+  for (const row of target.closest("section").querySelectorAll("tbody tr")) {
+    row.hidden = !row.textContent.toLowerCase().includes(target.value.toLowerCase());
+  }
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && event.target.matches("[data-filters-rows]")) event.preventDefault();
+});
