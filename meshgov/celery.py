@@ -1,4 +1,4 @@
-"""Celery runs the work that the database holds. A message says only "look at this queue", so losing one loses nothing."""
+"""Celery runs the work that the database holds. A message says only "look at this queue", and may be lost."""
 
 import logging
 

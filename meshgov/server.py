@@ -1,14 +1,12 @@
 """The web server, with the background work that belongs beside it. The store must be open."""
 
-import signal
-import sys
 import warnings
 from typing import Any
 
-import waitress
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
 from django.urls import get_resolver
+from waitress.server import create_server
 
 from meshgov import config
 from meshgov.core.errors import Unavailable
@@ -29,7 +27,7 @@ class Server:
             options |= {"trusted_proxy": proxy, "trusted_proxy_headers": "x-forwarded-for"}
         try:
             # Bodies somewhat over our own limit reach Django, which refuses them with a proper error.
-            self._server: Any = waitress.create_server(
+            self._server: Any = create_server(
                 get_wsgi_application(),
                 host=host,
                 port=port,
@@ -56,8 +54,3 @@ class Server:
             threads.run_here()
         schedule.start_standing_work()
         self._server.run()
-
-
-def exit_on_termination() -> None:
-    """Lets `finally` blocks run when a service manager stops us."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))

@@ -71,7 +71,7 @@ def key(
 def _list_keys(format: Format) -> None:
     from meshgov.core.people import queries
 
-    keys = [queries.key_json(found) for found in queries.keys()]
+    keys = [queries.key_json(found) for found in queries.working_keys()]
     if format is Format.json:
         output.show_json(keys)
         return

@@ -1,5 +1,7 @@
 """The commands that keep running."""
 
+import signal
+import sys
 from typing import Annotated
 
 import typer
@@ -8,6 +10,11 @@ from meshgov.cli.output import note
 from meshgov.core.errors import Invalid
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")]
+
+
+def _exit_on_termination() -> None:
+    """Lets `finally` blocks run when a service manager stops us."""
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
 
 def serve(
@@ -20,9 +27,9 @@ def serve(
     from meshgov import config
     from meshgov.core.actors import OPERATOR
     from meshgov.core.people.signin import setup_link
-    from meshgov.server import Server, exit_on_termination
+    from meshgov.server import Server
 
-    exit_on_termination()
+    _exit_on_termination()
     server = Server(host, port)
     config.remember_address(server.url)
     note(f"meshgov is at {server.url}")
@@ -39,6 +46,7 @@ def demo(
     """Serve a sample mesh, on loopback only. It is made anew each time, and touches no store of yours."""
     from meshgov.demo.run import run
 
+    _exit_on_termination()
     run(port, open_browser=open_browser, with_warehouse=warehouse)
 
 

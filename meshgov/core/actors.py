@@ -54,7 +54,7 @@ class Actor:
 
     def require_role(self, *roles: str, to: str) -> None:
         if not self.roles & set(roles):
-            who = listed((ROLES[role].lower() + "s" for role in roles))
+            who = listed(ROLES[role].lower() + "s" for role in roles)
             raise Refused("role-needed", f"Only {who} may {to}.")
 
     def require_member(self, team_id: str, *, to: str) -> None:

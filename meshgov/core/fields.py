@@ -1,6 +1,6 @@
 """Model fields and the base of projections."""
 
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from django.db import models
 from pydantic import TypeAdapter
@@ -17,7 +17,14 @@ class Projection(models.Model):
         abstract = True
 
 
-class _ShapedField(models.TextField):  # type: ignore[type-arg]
+if TYPE_CHECKING:
+    # django-fsm's own annotations would make every query on such a model untyped.
+    class StateMachine: ...
+else:
+    from django_fsm import ConcurrentTransitionMixin as StateMachine  # noqa: F401
+
+
+class _ShapedField(models.TextField):
     def __init__(self, shape: Any, **options: Any) -> None:
         self.adapter = TypeAdapter(shape)
         super().__init__(**options)

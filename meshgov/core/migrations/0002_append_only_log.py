@@ -7,7 +7,8 @@ from django.db import migrations
 REFUSAL = "the event log is append-only"
 # On SQLite, a later migration that rebuilds core_entry drops these, and must make them again.
 SQLITE = [
-    f"CREATE TRIGGER core_entry_no_{verb.lower()} BEFORE {verb} ON core_entry BEGIN SELECT RAISE(ABORT, '{REFUSAL}'); END"
+    f"CREATE TRIGGER core_entry_no_{verb.lower()} BEFORE {verb} ON core_entry "
+    f"BEGIN SELECT RAISE(ABORT, '{REFUSAL}'); END"
     for verb in ("UPDATE", "DELETE")
 ] + [
     # REPLACE deletes the old row without running the trigger above.
@@ -16,7 +17,8 @@ SQLITE = [
     f"BEGIN SELECT RAISE(ABORT, '{REFUSAL}'); END"
 ]
 POSTGRESQL = [
-    f"CREATE FUNCTION core_entry_refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE EXCEPTION '{REFUSAL}'; END $$",
+    "CREATE FUNCTION core_entry_refuse() RETURNS trigger LANGUAGE plpgsql "
+    f"AS $$ BEGIN RAISE EXCEPTION '{REFUSAL}'; END $$",
     "CREATE TRIGGER core_entry_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON core_entry "
     "FOR EACH STATEMENT EXECUTE FUNCTION core_entry_refuse()",
 ]

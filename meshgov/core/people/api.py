@@ -102,7 +102,7 @@ class Keys(Endpoint):
     def get(self, _: object) -> HttpResponse:
         """Your keys. An administrator sees everyone's."""
         commands.require_key_maker(self.actor)
-        keys = queries.keys() if self.actor.is_admin else queries.keys().filter(user_id=self.actor.id)
+        keys = queries.working_keys() if self.actor.is_admin else queries.working_keys().filter(user_id=self.actor.id)
         return self.page(keys, lambda rows: map(key_json, rows))
 
     @extend_schema(request=KeyBody, responses=OBJECT)

@@ -70,7 +70,7 @@ def deactivate(tx: Tx, email: str) -> User:
         user.set_unusable_password()
         user.save()
         Link.objects.filter(user=user).delete()
-        revoke_keys(tx, queries.keys().filter(user=user))
+        revoke_keys(tx, queries.working_keys().filter(user=user))
         tx.record(events.UserDeactivated(id=user.id))
     return user
 
@@ -108,7 +108,7 @@ def issue_key(tx: Tx, *, label: str = "", user_id: str | None = None, team_id: s
 
 @command
 def revoke_key(tx: Tx, key_id: str) -> ApiKey:
-    found = queries.keys().filter(id=key_id)
+    found = queries.working_keys().filter(id=key_id)
     key = found.first()
     if key is None:
         raise NotFound("unknown-key", f"There is no working key with the id {key_id}.")

@@ -36,12 +36,12 @@ def actor_names(actor_ids: Iterable[str]) -> dict[str, str]:
     return names | {user.id: str(user) for user in User.objects.filter(id__in=ids)}
 
 
-def keys() -> QuerySet[ApiKey]:
+def working_keys() -> QuerySet[ApiKey]:
     return ApiKey.objects.filter(revoked_at=None).select_related("user")
 
 
 def key_holder(token: str, now: datetime) -> Actor:
-    key = keys().filter(digest=crypto.token_digest(token)).first()
+    key = working_keys().filter(digest=crypto.token_digest(token)).first()
     if key is None:
         raise Unauthenticated("bad-key", "This API key is unknown or revoked. Make a new one under My keys.")
     if key.last_used_on != now.date():

@@ -68,7 +68,7 @@ def sign_in(request: HttpRequest) -> HttpResponse:
             auth.login(request, _check(request, **form.cleaned_data))
             target = request.GET.get("next", "")
             return redirect(target if target.startswith("/") and url_has_allowed_host_and_scheme(target, None) else "/")
-    return render(request, "people/sign_in.html", {"form": form}, status=form.status)
+    return render(request, "people/sign_in.html", {"form": form}, status=form.http_status)
 
 
 @require_POST

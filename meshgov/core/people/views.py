@@ -56,7 +56,7 @@ def people(request: HttpRequest) -> HttpResponse:
             return _invitation(request, commands.put_person(actor_of(request), keep_roles=True, **form.cleaned_data))
     words = request.GET.get("q", "").strip()
     found = User.objects.filter(Q(email__icontains=words) | Q(name__icontains=words)).order_by("-is_active", "email")
-    return render(request, "people/people.html", {"form": form, "page": paged(request, found)}, status=form.status)
+    return render(request, "people/people.html", {"form": form, "page": paged(request, found)}, status=form.http_status)
 
 
 @only(ADMIN)
@@ -69,8 +69,13 @@ def person(request: HttpRequest, email: str) -> HttpResponse:
                 request, f"{commands.put_person(actor_of(request), email, **form.cleaned_data)} is saved.", "people"
             )
     memberships = Membership.objects.filter(user_id=user.id).select_related("team")
-    context = {"person": user, "form": form, "memberships": memberships, "keys": queries.keys().filter(user=user)}
-    return render(request, "people/person.html", context, status=form.status)
+    context = {
+        "person": user,
+        "form": form,
+        "memberships": memberships,
+        "keys": queries.working_keys().filter(user=user),
+    }
+    return render(request, "people/person.html", context, status=form.http_status)
 
 
 @require_POST
@@ -114,8 +119,10 @@ def keys(request: HttpRequest) -> HttpResponse:
                 "secret.html",
                 {"title": "Your new key", "secret": token, "about": about, "back": reverse("keys")},
             )
-    mine = queries.keys().filter(Q(user_id=actor.id) | Q(user=None) if actor.is_admin else Q(user_id=actor.id))
-    return render(request, "people/keys.html", {"form": form, "keys": mine, "team_names": names}, status=form.status)
+    mine = queries.working_keys().filter(Q(user_id=actor.id) | Q(user=None) if actor.is_admin else Q(user_id=actor.id))
+    return render(
+        request, "people/keys.html", {"form": form, "keys": mine, "team_names": names}, status=form.http_status
+    )
 
 
 @require_POST

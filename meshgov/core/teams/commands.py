@@ -11,7 +11,7 @@ from meshgov.core.log.hooks import follows
 from meshgov.core.people import commands as people
 from meshgov.core.people.events import UserDeactivated
 from meshgov.core.people.models import ADMIN
-from meshgov.core.people.queries import keys
+from meshgov.core.people.queries import working_keys
 from meshgov.core.shapes import Email, Labels, Name, Shape, Text, require_same_id, to_json
 from meshgov.core.teams import events, queries
 from meshgov.core.teams.models import APPROVER, MEMBER, OWNER, Team
@@ -76,7 +76,7 @@ def put_team(tx: Tx, team_id: str, body: TeamBody) -> Team:
 def delete_team(tx: Tx, team_id: str) -> None:
     tx.actor.require_role(ADMIN, to="delete teams")
     tx.record(events.TeamDeleted(id=queries.team(team_id).id))
-    people.revoke_keys(tx, keys().filter(team_id=team_id))
+    people.revoke_keys(tx, working_keys().filter(team_id=team_id))
     vault.keep("team", team_id, "")
     puts.forget("team", team_id)
 

@@ -4,6 +4,7 @@ from datetime import date, datetime
 from typing import Any
 
 from django import template
+from django.urls import reverse
 from django.utils.html import format_html
 
 from meshgov.core import clock, words
@@ -74,3 +75,22 @@ def at(mapping: dict[str, Any], key: str) -> Any:
 @register.filter
 def is_link(url: str) -> bool:
     return url.lower().startswith(("https://", "http://", "mailto:"))
+
+
+@register.filter
+def pairs(options: dict[str, Any] | list[str]) -> list[tuple[str, Any]]:
+    """In a template, `.items` would find a key of that name first."""
+    return list(options.items()) if isinstance(options, dict) else [(option, option) for option in options]
+
+
+@register.filter
+def either(names: list[object]) -> str:
+    return words.listed(names, joint="or")
+
+
+@register.simple_tag(takes_context=True)
+def nav_link(context: template.Context, page: str, label: str, count: int = 0) -> str:
+    here, there = context["request"].path, reverse(page)
+    is_current = here.startswith(there) if there != "/" else here == "/" or here.startswith("/products/")
+    number = format_html(' <span class="count">{}</span>', count) if count else ""
+    return format_html('<a href="{}"{}>{}{}</a>', there, " aria-current=page" if is_current else "", label, number)

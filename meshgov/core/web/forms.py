@@ -31,7 +31,8 @@ class Form(forms.Form):
     _refusal_status = 422
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
+        super().__init__(*args, **kwargs)
+        self.label_suffix = ""
 
     @contextmanager
     def refusals(self) -> Iterator[None]:
@@ -44,7 +45,7 @@ class Form(forms.Form):
             self._refusal_status = error.status
 
     @property
-    def status(self) -> int:
+    def http_status(self) -> int:
         return self._refusal_status if self.is_bound else 200
 
     def is_valid_with(self, *tables: "Rows") -> bool:
@@ -68,7 +69,7 @@ class Form(forms.Form):
 
     def page(self, request: HttpRequest, title: str, button: str, back: str = "", **context: Any) -> HttpResponse:
         context |= {"form": self, "title": title, "button": button, "back": back}
-        return render(request, "form.html", context, status=self.status)
+        return render(request, "form.html", context, status=self.http_status)
 
 
 class Rows:
@@ -123,7 +124,8 @@ class Paragraph(forms.CharField):
     def __init__(
         self, label: str, help_text: str = "", *, required: bool = False, rows: int = 3, **options: Any
     ) -> None:
-        options = {"max_length": 10_000, "widget": forms.Textarea({"rows": rows})} | options
+        options.setdefault("max_length", 10_000)
+        options.setdefault("widget", forms.Textarea({"rows": rows}))
         super().__init__(label=label, help_text=help_text, required=required, **options)
 
     def to_python(self, value: Any) -> str:

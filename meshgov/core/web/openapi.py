@@ -5,12 +5,13 @@ from typing import Any, TypeVar
 
 from drf_spectacular.openapi import AutoSchema
 from drf_spectacular.plumbing import ResolvedComponent, build_array_type
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from pydantic import BaseModel
 
 F = TypeVar("F", bound=Callable[..., Any])
-OBJECT: dict[str, Any] = {"type": "object", "additionalProperties": True}
-OBJECTS = {"type": "array", "items": OBJECT}
+OBJECT = OpenApiTypes.OBJECT
+OBJECTS = {"type": "array", "items": {"type": "object"}}
 
 
 class Problem(BaseModel):

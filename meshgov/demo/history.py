@@ -1,0 +1,232 @@
+"""Months of sample history, made by the real commands and workers under a clock that is set back."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from agreements.commands import negotiation, progress
+from agreements.commands.actions import ACTIONS
+from agreements.terms import AccessBody, Report
+from contracts.commands.contracts import put_contract
+from contracts.commands.products import put_product
+from contracts.spec.reading import Document
+from meshgov.core import clock
+from meshgov.core.actors import OPERATOR, Actor
+from meshgov.core.connections.commands import ConnectionBody, put_connection
+from meshgov.core.people import commands as people
+from meshgov.core.people.queries import person
+from meshgov.core.shapes import Json, parse
+from meshgov.core.teams.commands import TeamBody, put_team
+from meshgov.core.webhooks.commands import WebhookBody, put_webhook
+from meshgov.core.work import runner, schedule
+from meshgov.demo import sample
+from meshgov.demo.warehouse import Warehouse
+
+CONNECTOR = "receiver"
+
+
+def _actor(name: str) -> Actor:
+    return Actor.of(person(sample.email(name)))
+
+
+class History:
+    def __init__(self, warehouse: Warehouse | None) -> None:
+        self.warehouse, self.today = warehouse, datetime.now(UTC)
+        self.now = self.today - timedelta(days=420)
+        # What the receiver has to report. There is no server to take it yet.
+        self.reports: list[tuple[str, str]] = []
+
+    def make(self, webhook: Json, await_warehouse: Callable[[], object]) -> None:
+        with clock.using(lambda: self.now):
+            self._found(webhook)
+            await_warehouse()
+            if self.warehouse:
+                put_connection(_actor("admin"), "warehouse", parse(ConnectionBody, self.warehouse.connection()))
+            self._last_year()
+            self._this_year()
+            self._this_month()
+            self._work()
+
+    def _found(self, webhook: Json) -> None:
+        for name, (full_name, *roles) in (
+            sample.mesh()["people"] | {CONNECTOR: ["The sample receiver", "connector"]}
+        ).items():
+            people.put_person(OPERATOR, sample.email(name), name=full_name, roles=roles)
+        for team_id in sample.mesh()["teams"]:
+            put_team(_actor("admin"), team_id, parse(TeamBody, sample.team(team_id)))
+        put_webhook(_actor("admin"), "sample-receiver", parse(WebhookBody, webhook))
+        for product_id in sample.mesh()["products"]:
+            put_product(self._publish(product_id), product_id, sample.product(product_id))
+
+    def _last_year(self) -> None:
+        self._ask(
+            "fiona",
+            "books",
+            "orders",
+            "order_id placed_at amount country",
+            "Booking revenue and VAT in the monthly close.",
+            product="revenue",
+        )
+        self._do("paula", "approve", "books")
+        self._on(300)
+        self._ask(
+            "lena", "complaints", "tickets", "order_id topic", "Finding the carriers that cause the most complaints."
+        )
+        self._do("noor", "approve", "complaints")
+        self._ask(
+            "yuki", "demand", "orders", "placed_at amount", "Training the weekly demand forecast.", product="forecast"
+        )
+        self._do("tomas", "approve", "demand")
+        self._ask(
+            "carl", "feed", "assortment", "sku title category list_price", "The product feed for shopping adverts."
+        )
+        self._ask("ben", "thesis", "shipments", "carrier delivered_at", "My thesis on delivery times.", personal=True)
+        self._ask(
+            "sam",
+            "reorder",
+            "forecast",
+            "sku week expected_units",
+            "Reordering stock before it runs out.",
+            product="stock",
+        )
+
+    def _this_year(self) -> None:
+        self._on(180)
+        self._ask(
+            "fiona", "fees", "payments", "payment_id method fee card_last4", "Checking the payment providers' invoices."
+        )
+        fewer = {"columns": ["payments.payment_id", "payments.method", "payments.fee"]}
+        self._do(
+            "paula", "counter", "fees", "Invoices match on the payment id, so you need no card digits.", terms=fewer
+        )
+        self._do("fiona", "accept", "fees", revision=2)
+        self._ask(
+            "mia",
+            "newsletter",
+            "profiles",
+            "segment newsletter_consent email",
+            "Sending the newsletter to those who agreed to it.",
+        )
+        self._do("noor", "approve", "newsletter")
+        self._do("olga", "approve", "newsletter", "Consent is checked for each mailing.")
+        self._ask(
+            "yuki", "sessions", "clicks", "session_id seen_at page", "Features for the churn model.", product="churn"
+        )
+        self._do("carl", "approve", "sessions")
+        self._ask("carl", "lookalikes", "profiles", "full_name email", "Uploading audiences to an advertising network.")
+        self._do("olga", "reject", "lookalikes", "Customers have not agreed to their addresses leaving the company.")
+        self._publish("orders", "1.0.1", usage="Count revenue by placed_at. For booked figures, use Monthly Revenue.")
+        self._on(110)
+        wider = {"columns": ["orders.placed_at", "orders.amount", "orders.country"]}
+        self._do(
+            "paula", "approve", self._do("yuki", "amend", "demand", "We now forecast for each country.", terms=wider)
+        )
+        self._ask("noor", "winback", "churn", "customer_id score", "Calling customers who are about to leave.")
+        self._do("yuki", "approve", "winback")
+        self._do("lena", "cancel", "complaints", "The carrier review is finished.")
+        people.deactivate(_actor("admin"), sample.email("ben"))
+        self._ask("sam", "margins", "revenue", "month margin", "Working out what free delivery costs us.")
+        self._do("sam", "withdraw", "margins", "Finance sent us the figure.")
+
+    def _this_month(self) -> None:
+        self._on(15)
+        self._do("noor", "cancel", "winback", "The calls did not pay for themselves.")
+        start = (self.today + timedelta(days=20)).date()
+        self._ask(
+            "fiona",
+            "budget",
+            "campaigns",
+            "campaign day spend",
+            "Next year's budget.",
+            startDate=start,
+            endDate=start + timedelta(days=60),
+        )
+        self._do("carl", "approve", "budget")
+        self._publish("tickets", "1.1.0", status="deprecated")
+        self._publish("orders", "1.1.0", status="draft")
+        self._on(3)
+        self._ask(
+            "carl",
+            "offers",
+            "churn",
+            "customer_id score main_reason",
+            "Choosing who gets a discount in the spring mailing.",
+        )
+        cheaper = {
+            "columns": ["churn.customer_id", "churn.score"],
+            "price": {"amount": 300, "currency": "EUR", "per": "month"},
+        }
+        self._do(
+            "yuki",
+            "counter",
+            "offers",
+            "main_reason is still experimental. Without it, the price is lower.",
+            terms=cheaper,
+        )
+        self._ask(
+            "noor",
+            "refunds",
+            "payments",
+            "order_id outcome card_last4",
+            "Letting agents confirm a refund while the customer is on the phone.",
+        )
+        self._do("tomas", "approve", "refunds")
+        self._ask(
+            "sam",
+            "routes",
+            "orders",
+            "order_id placed_at country customer_id",
+            "Planning tomorrow's delivery routes.",
+            product="shipments",
+        )
+
+    def _on(self, days_ago: int) -> None:
+        """Lets the workers finish, then lets time pass."""
+        self._work()
+        self.now = self.today - timedelta(days=days_ago)
+        runner.run_due(schedule.DEADLINES)
+
+    def _work(self) -> None:
+        for queue in schedule.SLOTS:
+            runner.run_due(queue)
+        while self.reports:
+            progress.report(_actor(CONNECTOR), *self.reports.pop(0), Report(executor="The sample receiver"))
+
+    def _later(self) -> None:
+        self.now += timedelta(minutes=47)
+
+    def _publish(self, product_id: str, version: str = "1.0.0", status: str = "active", **description: str) -> Actor:
+        document = sample.contract(product_id, self.warehouse.port if self.warehouse else None, version, status)
+        document["description"] |= description
+        owner = _actor(sample.mesh()["teams"][document["team"]["name"]]["Owner"][0])
+        put_contract(owner, product_id, Document(document))
+        return owner
+
+    def _ask(
+        self,
+        who: str,
+        id: str,
+        of: str,
+        columns: str,
+        purpose: str,
+        product: str | None = None,
+        personal: bool = False,
+        **dates: object,
+    ) -> None:
+        self._later()
+        actor = _actor(who)
+        (team_id,) = actor.teams
+        body = {
+            "provider": {"dataProductId": of, "outputPortId": sample.port_of(of)},
+            "consumer": {"userId": sample.email(who)} if personal else {"teamId": team_id, "dataProductId": product},
+            "info": {"purpose": purpose, **dates},
+            "terms": {
+                "columns": [f"{of}.{column}" for column in columns.split()],
+                "principal": who if personal else f"{team_id}_ro",
+            },
+        }
+        negotiation.put_access(actor, id, parse(AccessBody, body))
+
+    def _do(self, who: str, action: str, id: str, reason: str = "", **answer: Any) -> str:
+        self._later()
+        return ACTIONS[action](_actor(who), id, negotiation.Answer(reason=reason, **answer)).id
