@@ -26,7 +26,8 @@ def capacities(actor: Actor, agreement: Agreement) -> list[str]:
 
 def conflict(actor: Actor, agreement: Agreement) -> str:
     """Why this actor is too close to the request to approve it, if they are."""
-    if actor.id in (*agreement.requesters, agreement.consumer_user):
+    # Whoever recorded inherited access did not ask for it.
+    if actor.id in (agreement.consumer_user, *(() if agreement.inherited else agreement.requesters)):
         return "This is your own request"
     if agreement.consumer_team != agreement.provider_team and actor.belongs_to(agreement.consumer_team):
         return "You belong to the team that asks"

@@ -139,7 +139,7 @@ def _reading(found: spec.Located, server: spec.Server, level: str) -> Reading:
     schema, table = server.locate(found.table)
     return Reading(
         path=found.path,
-        physical_path=found.physical_path,
+        physical_path=found.physical_path(server),
         schema=schema,
         table=table,
         column=found.column.physical,
@@ -148,22 +148,27 @@ def _reading(found: spec.Located, server: spec.Server, level: str) -> Reading:
     )
 
 
-def approves_itself(deal: Deal, basis: Basis, usual_reassessment: date) -> bool:
+def approves_itself(deal: Deal, basis: Basis, usual_reassessment: date, replacing: Deal | None = None) -> bool:
     """Whether the port's automatic approval covers this deal: the contract's own terms, on columns that it may give."""
     outlet = outlet_of(deal)
-    if not outlet.port.auto_approve:
+    if not outlet.port.auto_approve or not _is_standard(deal, outlet.spec):
         return False
-    contract, terms, info = outlet.spec, deal.terms, deal.info
-    standard = standard_terms(contract)
+    # Otherwise an amendment would let any member shed a negotiated price, or leave without notice.
+    if replacing and not (
+        _is_standard(replacing, outlet.spec) and deal.info.end_date in (None, replacing.info.end_date)
+    ):
+        return False
     connection = covering(basis.address)
-    return all(
-        (
-            not above(basis.level, INTERNAL) or (connection and connection.is_sandbox),
-            (terms.notice, terms.price, terms.role) == (standard.notice, standard.price, None),
-            terms.usage in ("", contract.description.usage),
-            terms.limitations in ("", contract.description.limitations),
-            all(promise in contract.sla_properties for promise in terms.sla_properties),
-            (info.next_reassessment_date or usual_reassessment) <= usual_reassessment,
-            not info.individual_agreements,
-        )
+    may_give = not above(basis.level, INTERNAL) or bool(connection and connection.is_sandbox)
+    return may_give and (deal.info.next_reassessment_date or usual_reassessment) <= usual_reassessment
+
+
+def _is_standard(deal: Deal, contract: spec.Contract) -> bool:
+    terms, standard = deal.terms, standard_terms(contract)
+    return (
+        (terms.notice, terms.price, terms.role) == (standard.notice, standard.price, None)
+        and terms.usage in ("", contract.description.usage)
+        and terms.limitations in ("", contract.description.limitations)
+        and all(promise in contract.sla_properties for promise in terms.sla_properties)
+        and not deal.info.individual_agreements
     )

@@ -92,12 +92,8 @@ def _lost(reader: Agreement, candidate: spec.Contract) -> list[str]:
     server = candidate.server_named(reader.basis.server["server"])
     if server is None or server.address != reader.address:
         return ["the data"]
-    return [
-        reading.path
-        for reading in reader.basis.readings
-        if not (found := candidate.by_physical_path.get(reading.physical_path))
-        or server.locate(found.table) != (reading.schema_name, reading.table)
-    ]
+    offered = candidate.by_physical_path(server)
+    return [reading.path for reading in reader.basis.readings if reading.physical_path not in offered]
 
 
 @guards(connection_events.ConnectionDeleted, connection_events.ConnectionUpdated)

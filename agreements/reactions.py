@@ -70,7 +70,7 @@ def _rebase_all(tx: Tx, agreements: Iterable[Agreement], *, voids: bool) -> None
 def _rebase(tx: Tx, agreement: Agreement, contract: Contract, *, voids: bool) -> None:
     live, old = contract.version.spec, agreement.basis
     server = live.server_named(old.server["server"])
-    chosen = _columns_now(agreement, live)
+    chosen = _columns_now(agreement, live, server) if server else []
     if contract.state == spec.RETIRED or server is None or (old.readings and not chosen):
         reason = f"Version {live.version} of {contract} no longer offers what this agreement reads."
         lifecycle.close(tx, agreement, "contract-changed", reason)
@@ -98,14 +98,18 @@ def _substance(basis: Basis) -> object:
     return basis.address, set(basis.readings)
 
 
-def _columns_now(agreement: Agreement, live: spec.Contract) -> list[spec.Located]:
-    held = dict.fromkeys(reading.physical_path for reading in agreement.basis.readings)
+def _columns_now(agreement: Agreement, live: spec.Contract, server: spec.Server) -> list[spec.Located]:
+    offered, readings = live.by_physical_path(server), agreement.basis.readings
     if agreement.deal.terms.columns is not None:
-        return [live.by_physical_path[path] for path in held if path in live.by_physical_path]
+        # Only a request follows a name to other data, since that voids its approvals.
+        moved = (
+            offered.get(r.physical_path) or (live.find(r.path) if agreement.is_waiting else None) for r in readings
+        )
+        return list({found.path: found for found in moved if found}.values())
     if agreement.is_waiting:
         return live.columns
-    levels = classifications.levels(live, live.columns)
-    return [c for c in live.columns if c.physical_path in held or not above(levels[c.path], agreement.ceiling)]
+    held, levels = {reading.physical_path for reading in readings}, classifications.levels(live, live.columns)
+    return [c for c in live.columns if c.physical_path(server) in held or not above(levels[c.path], agreement.ceiling)]
 
 
 def _follow_in_force(tx: Tx, agreement: Agreement, old: Basis) -> None:

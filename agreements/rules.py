@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django_fsm import can_proceed
 
 from agreements import approvals
-from agreements.models import COUNTERED, Agreement
+from agreements.models import COUNTERED, REQUESTED, Agreement
 from agreements.terms import CONSUMER, PROVIDER, Consumer
 from contracts.models import Product
 from meshgov.core.actors import Actor
@@ -86,8 +86,10 @@ def require_right(actor: Actor, agreement: Agreement, action: str) -> None:
         approvers = listed((approvals.title(need, agreement) for need in agreement.basis.needs), joint="or")
         who = rule.who.format(provider=team_name(agreement.provider_team), approvers=approvers)
         raise Refused("not-allowed", f"Only {who} may {action} this agreement.")
-    offers = action == "counter" and side_of(actor, agreement, action) == PROVIDER and is_provider(actor, agreement)
-    if (action == "approve" or (offers and agreement.is_waiting)) and (why := approvals.conflict(actor, agreement)):
+    offers = action == "counter" and agreement.state == REQUESTED
+    if action == "counter" and agreement.is_waiting and not (is_provider if offers else is_consumer)(actor, agreement):
+        raise Refused("not-your-turn", f"It is the {side_of(actor, agreement, action)}'s turn to answer.")
+    if (offers or action in ("approve", "reassess")) and (why := approvals.conflict(actor, agreement)):
         raise Refused("self-approval", f"{why}, so somebody else must decide on it.")
     answers = action == "accept" and agreement.state == COUNTERED
     if answers and approvals.has_approved(actor, agreement):
@@ -98,10 +100,6 @@ def require(actor: Actor, agreement: Agreement, action: str) -> None:
     require_right(actor, agreement, action)
     if not any(can_proceed(getattr(agreement, name)) for name in RULES[action].transitions):
         raise Conflict("wrong-state", f"This agreement is {agreement.state}, so nobody can {action} it now.")
-    if action == "counter":
-        side = side_of(actor, agreement, action)
-        if not (is_consumer if side == CONSUMER else is_provider)(actor, agreement):
-            raise Conflict("not-your-turn", f"It is the {side}'s turn to answer.")
     if action == "approve" and approvals.has_approved(actor, agreement):
         raise Conflict("already-approved", "You have approved this revision. No person gives two of the approvals.")
     if action == "approve" and not approvals.would_help(agreement, approvals.capacities(actor, agreement)):

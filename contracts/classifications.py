@@ -16,12 +16,12 @@ def key_of(mark: Mark) -> str:
 
 def marks_of(contract: Contract, found: Located) -> list[Mark]:
     """What the contract says of a column: on each server, and for itself, so that moving the data sheds nothing."""
-    places = [(f"contract:{contract.id}", NOWHERE.locate(found.table)[1])]
-    for server in contract.servers:
-        schema, table = server.locate(found.table)
-        places.append((f"{server.address}/{schema}", table))
+    places = [(f"contract:{contract.id}", *NOWHERE.locate(found.table))]
+    places += [(server.address, *server.locate(found.table)) for server in contract.servers]
     column, level = found.column.physical, found.column.level
-    return [Mark(place=place, table=table, column=column, classification=level) for place, table in places]
+    return [
+        Mark(place=f"{at}/{schema}", table=table, column=column, classification=level) for at, schema, table in places
+    ]
 
 
 def _held(marks: Iterable[Mark]) -> dict[str, str]:

@@ -45,21 +45,25 @@ def mentions(text: str, query: str) -> bool:
 
 
 def find(kind: str, query: str) -> list[str]:
-    """The ids that match every word, by its start or by its stem, best first."""
+    """The ids that match every word, by its start or by its stem. Those whose name matches come first."""
     terms = [(word, stem(word)) for word in words(query)[:MAX_QUERY_WORDS]]
     if not terms:
         return []
     if connection.vendor == "postgresql":
-        match = " & ".join(f"('{word}':* | '{root}')" for word, root in terms)
+        parameters = [" & ".join(f"('{word}':* | '{root}')" for word, root in terms), kind]
         sql = (
             "SELECT id FROM contracts_search, to_tsquery('simple', %s) q WHERE words @@ q AND kind = %s "
-            "ORDER BY ts_rank(words, q) DESC, id"
+            "ORDER BY ts_filter(words, '{a}') @@ q DESC, ts_rank(words, q) DESC, id"
         )
     else:
         match = " AND ".join(f'("{word}"* OR "{root}")' for word, root in terms)
-        sql = "SELECT id FROM contracts_search(%s) WHERE kind = %s ORDER BY bm25(contracts_search, 0, 0, 20, 5, 1), id"
+        parameters = [match, kind, f"title: ({match})"]
+        sql = (
+            "SELECT id FROM contracts_search(%s) WHERE kind = %s ORDER BY "
+            "rowid IN (SELECT rowid FROM contracts_search(%s)) DESC, bm25(contracts_search, 0, 0, 20, 5, 1), id"
+        )
     with connection.cursor() as cursor:
-        cursor.execute(sql, [match, kind])
+        cursor.execute(sql, parameters)
         return [row[0] for row in cursor.fetchall()]
 
 

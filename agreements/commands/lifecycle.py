@@ -56,8 +56,11 @@ def settle(tx: Tx, agreement: Agreement, *, new_terms: bool = False) -> Agreemen
 
 
 def _approves_itself(agreement: Agreement, today: date) -> bool:
+    old = queries.replaced(agreement)
     try:
-        return assessment.approves_itself(agreement.deal, agreement.basis, today + REASSESS_AFTER)
+        return assessment.approves_itself(
+            agreement.deal, agreement.basis, today + REASSESS_AFTER, old.deal if old else None
+        )
     except Conflict:
         # The port is not on offer at the moment, which leaves the decision to people.
         return False

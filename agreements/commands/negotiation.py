@@ -1,12 +1,14 @@
 """Asking, answering and offering other terms: everything up to an approved agreement."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 from uuid import uuid4
 
+from pydantic import Field
+
 from agreements import approvals, assessment, events, queries, rules
 from agreements.commands.lifecycle import agree, current, note, settle
-from agreements.models import Agreement
+from agreements.models import COUNTERED, Agreement
 from agreements.terms import CONSUMER, PROVIDER, AccessBody, Basis, Deal
 from meshgov.core import puts
 from meshgov.core.errors import Conflict, Invalid
@@ -23,9 +25,12 @@ class Answer(Shape):
     reason: str = ""
     terms: Json = {}
     info: Json = {}
+    whole_port: bool = Field(False, description="Widens to the whole port. Null `columns` never does: it is no change.")
 
     def applied_to(self, deal: Deal) -> Deal:
         merged = deal.dump() | {"terms": deal.terms.dump() | self.terms, "info": deal.info.dump() | self.info}
+        if self.terms.get("columns") is None:
+            merged["terms"]["columns"] = None if self.whole_port else deal.terms.columns
         if "principal" in self.terms and deal.iam_role and self.terms["principal"] != deal.terms.principal:
             merged["iamRole"] = self.terms["principal"]
         return parse(Deal, merged)
@@ -56,7 +61,13 @@ def put_access(tx: Tx, agreement_id: str, body: AccessBody) -> Agreement:
         return _inherit(tx, agreement_id, deal, labels) if body.inherited else _request(tx, agreement_id, deal, labels)
     if body.inherited and not agreement.inherited:
         raise Conflict("wrong-state", "This agreement was requested, so it cannot be declared inherited.")
-    agreement = _revise(tx, agreement, deal) if agreement.is_waiting else _unchanged(agreement, deal)
+    if agreement.is_waiting:
+        # A PUT that changes nothing at all still answers an offer, by making it the consumer's own request.
+        agreement = _revise(
+            tx, agreement, deal, even_unchanged=agreement.state == COUNTERED and labels == agreement.labels
+        )
+    else:
+        _require_unchanged(agreement, deal)
     return agreement if labels == agreement.labels else note(tx, agreement, events.AccessLabelled, labels=labels)
 
 
@@ -83,6 +94,10 @@ def _request(tx: Tx, agreement_id: str, deal: Deal, labels: Labels) -> Agreement
 
 
 def _inherit(tx: Tx, agreement_id: str, deal: Deal, labels: Labels) -> Agreement:
+    if (deal.info.start_date or date.min) > tx.now.date():
+        raise Invalid(
+            "invalid-dates", "Inherited access exists already, so it cannot start later.", field="info.startDate"
+        )
     principal = deal.terms.principal or deal.iam_role
     deal, basis = assessment.assess(deal, tx.now.date(), vouched=principal)
     agreement = _create(tx, agreement_id, deal, basis, labels, CONSUMER, vouched_principal=principal)
@@ -96,13 +111,13 @@ def _hand_over(tx: Tx, agreement: Agreement, side: str) -> Agreement:
     return settle(tx, note(tx, agreement, events.AccessRequested), new_terms=True)
 
 
-def _revise(tx: Tx, agreement: Agreement, deal: Deal, reason: str = "") -> Agreement:
+def _revise(tx: Tx, agreement: Agreement, deal: Deal, reason: str = "", *, even_unchanged: bool = False) -> Agreement:
     if agreement.replaces and (deal.provider, deal.consumer) != (agreement.deal.provider, agreement.deal.consumer):
         raise Invalid(
             "invalid-content", "An amendment keeps the provider and the consumer. Make a new request instead."
         )
     deal, basis = assessment.assess(deal, tx.now.date(), vouched=_vouched(agreement, deal))
-    if deal.means(agreement.deal):
+    if deal.means(agreement.deal) and not even_unchanged:
         return agreement
     agreement = note(
         tx, agreement, events.AccessUpdated, revision=agreement.revision + 1, deal=deal, basis=basis, reason=reason
@@ -110,7 +125,7 @@ def _revise(tx: Tx, agreement: Agreement, deal: Deal, reason: str = "") -> Agree
     return _hand_over(tx, agreement, CONSUMER)
 
 
-def _unchanged(agreement: Agreement, deal: Deal) -> Agreement:
+def _require_unchanged(agreement: Agreement, deal: Deal) -> None:
     agreed = agreement.deal
     deal = assessment.with_defaults(deal, agreed.terms)
     # The server shows the reassessment date in the place of the agreed one, and a client may send that back.
@@ -119,7 +134,6 @@ def _unchanged(agreement: Agreement, deal: Deal) -> Agreement:
     if not deal.means(agreed):
         advice = "Amend it instead." if agreement.state == "approved" else "Make a new request under another id."
         raise Conflict("terms-agreed", f"This agreement is {agreement.state}, and its terms are never edited. {advice}")
-    return agreement
 
 
 def _vouched(agreement: Agreement, deal: Deal) -> str | None:

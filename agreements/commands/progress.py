@@ -9,6 +9,7 @@ from agreements.terms import Report
 from meshgov.core.errors import Conflict
 from meshgov.core.log.commands import Tx, command
 from meshgov.core.people.models import ADMIN, CONNECTOR
+from meshgov.core.work import schedule
 
 STEPS: dict[str, type[events.Progress]] = {
     "provisioning-started": events.AccessProvisioningStarted,
@@ -51,15 +52,17 @@ def _record(tx: Tx, agreement: Agreement, outcome: Outcome) -> Agreement:
 def report(tx: Tx, agreement_id: str, step: str, said: Report) -> Agreement:
     tx.actor.require_role(ADMIN, CONNECTOR, to="report on provisioning")
     agreement = lifecycle.advance(tx, queries.agreement(agreement_id, even_deleted=True))
-    if connection := lifecycle.provisioner_of(agreement):
-        detail = (
-            f"meshgov reads this agreement's grants from the connection {connection.id}, and takes no reports on them."
-        )
+    connection = lifecycle.provisioner_of(agreement)
+    if connection and connection.enforces:
+        detail = f"meshgov makes this agreement's grants itself, on {connection.id}, and takes no reports on them."
         raise Conflict("provisioned-by-meshgov", detail)
     # A grant that is reported after the end is still a fact, and keeps the agreement from being forgotten.
     if agreement.state != TERMINATED and (step.startswith("de") or not agreement.active):
         state = "in force" if agreement.active else f"{agreement.state} and not in force"
         raise Conflict("wrong-state", f"This agreement is {state}, so {step} cannot be reported.")
+    if connection:
+        # What meshgov then observes has the last word.
+        schedule.now("reconcile", connection.id)
     return _record(tx, agreement, Outcome(agreement, STEPS[step], said))
 
 

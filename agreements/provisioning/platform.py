@@ -72,6 +72,9 @@ class Observation(Protocol):
 
     def logins_of(self, role: str) -> list[str]: ...
 
+    def has_sessions(self, role: str) -> bool:
+        """Whether any login that can use the role is signed in."""
+
     def checks(self, connection: Connection) -> list[Check]: ...
 
 

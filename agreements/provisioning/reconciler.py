@@ -5,11 +5,10 @@ from datetime import datetime, timedelta
 
 from django.db.models import F, Q
 
-from agreements import events
 from agreements.commands import lifecycle, progress
 from agreements.commands.progress import Outcome
 from agreements.models import BINDING, UNREMOVED, Agreement, Pass
-from agreements.provisioning.platform import Cell, Grant, Observation, Session, platform_of
+from agreements.provisioning.platform import Cell, Grant, Observation, Plan, Session, platform_of
 from agreements.terms import Report
 from meshgov.core import clock, names
 from meshgov.core.actors import SYSTEM
@@ -103,10 +102,12 @@ class _Round:
         self.ended = list(on_platform.filter(UNREMOVED | Q(role__in=strays), active=False))
         self.ended_roles = {agreement.role for agreement in self.ended}
         self.agreed: defaultdict[str, set[Cell]] = defaultdict(set)
+        # The part of that which meshgov itself is to grant.
+        self.owed: defaultdict[str, set[Cell]] = defaultdict(set)
         for agreement in self.in_force:
-            self.agreed[agreement.principal] |= (
-                cells_of(agreement) if agreement.inherited else self._permitted(agreement)[0]
-            )
+            cells = cells_of(agreement) if agreement.inherited else self._permitted(agreement)[0]
+            self.agreed[agreement.principal] |= cells
+            self.owed[agreement.principal] |= set() if agreement.inherited else cells
         self.errors: dict[Agreement, list[str]] = {}
         self.ran: dict[Agreement, list[str]] = {}
 
@@ -114,9 +115,10 @@ class _Round:
         granting = [agreement for agreement in self.in_force if not agreement.inherited]
         if self.connection.enforces:
             # Removals are the most urgent, but what takes over from them must be there first.
-            losing = {agreement.principal for agreement in self.ended}
-            self._apply([a for a in granting if a.principal in losing])
-            self._apply([*self.ended, *(a for a in granting if a.principal not in losing)])
+            losing = {(a.principal, cell) for a in self.ended for cell in self.seen.held(a.role)}
+            heirs = {a for a in granting if any((a.principal, cell) in losing for cell in cells_of(a))}
+            self._apply([a for a in granting if a in heirs])
+            self._apply([*self.ended, *(a for a in granting if a not in heirs)])
         return [*map(self._judge_ended, self.ended), *map(self._judge_in_force, granting)]
 
     def _permitted(self, agreement: Agreement) -> tuple[frozenset[Cell], list[str]]:
@@ -147,7 +149,7 @@ class _Round:
             cells = self._permitted(agreement)[0]
         else:
             # It keeps what is still agreed and comes no other way yet, so that an amendment leaves no gap.
-            shared = self.seen.held(agreement.role) & self.agreed[agreement.principal]
+            shared = self.seen.held(agreement.role) & self.owed[agreement.principal]
             cells = frozenset(self.seen.unreadable(agreement.principal, shared, without=self.ended_roles))
         return Grant(agreement.id, agreement.role, agreement.principal, cells)
 
@@ -163,6 +165,10 @@ class _Round:
         if changed:
             self.seen = self.session.observe()
 
+    def _repairs(self, agreement: Agreement, left_to_do: Plan, settled: str) -> list[str]:
+        """What was run for an agreement that had been met before, if it worked."""
+        return self.ran.get(agreement, []) if agreement.provisioning_status == settled and not left_to_do.steps else []
+
     def _judge_in_force(self, agreement: Agreement) -> Outcome:
         connection, seen, principal = self.connection, self.seen, agreement.principal
         cells, refusals = self._permitted(agreement)
@@ -174,6 +180,11 @@ class _Round:
             return _outcome(
                 connection, agreement, failed=" ".join(problems), waits=_BY_HAND, statements=plan.statements
             )
+        if excess:
+            problems += [
+                f"The role {agreement.role} holds {listed(sorted(excess))}, which is not agreed.",
+                *plan.remarks,
+            ]
         if missing and not problems:
             problems.append(f"The statements ran, but {principal} still cannot read {listed(sorted(missing))}.")
         if problems:
@@ -181,9 +192,7 @@ class _Round:
         return _outcome(
             connection,
             agreement,
-            repairs=self.ran.get(agreement)
-            if agreement.provisioning_status == events.AccessProvisioned.becomes
-            else None,
+            repairs=self._repairs(agreement, plan, "provisioned"),
             reference=agreement.role if agreement.role in seen.roles() else None,
             set_role=agreement.role if seen.must_assume(principal, agreement.role) else None,
             note=" ".join([*plan.remarks, *plan.obstacles])[:5000] or None,
@@ -195,27 +204,26 @@ class _Round:
         errors = self.errors.get(agreement, [])
         if not connection.enforces and plan.steps and held != grant.cells:
             return _outcome(connection, agreement, waits=_BY_HAND, statements=plan.statements)
+        stuck = held - grant.cells
+        remains = [f"The role {agreement.role} still holds {listed(sorted(stuck))}."] if stuck else []
+        remains += [*errors, *plan.remarks]
         # A session that has assumed the role keeps its privileges, even once the membership is gone.
-        if stuck := (held - grant.cells) & cells_of(agreement):
-            problem = f"The role {agreement.role} still holds {listed(sorted(stuck))}."
-            return _outcome(connection, agreement, failed=" ".join([problem, *errors, *plan.remarks]))
+        if stuck and agreement.provisioning_status != "deprovisioned" and seen.has_sessions(agreement.principal):
+            return _outcome(
+                connection, agreement, failed=" ".join(["An open session may be using the role.", *remains])
+            )
         if routes := seen.routes(agreement.principal, cells_of(agreement), self.agreed):
             problem = f"{agreement.principal} can still read {listed(routes)}."
-            return _outcome(connection, agreement, failed=f"{problem} meshgov never removes what others granted.")
+            return _outcome(
+                connection,
+                agreement,
+                failed=" ".join([problem, *(remains or ["meshgov never removes what others granted."])]),
+            )
         if grant.cells:
             return _outcome(
                 connection,
                 agreement,
                 waits=f"It keeps {listed(sorted(grant.cells))} until the agreement that takes over is granted.",
             )
-        left = (
-            f"The role {agreement.role} gives none of the columns, but still exists. "
-            if agreement.role in seen.roles()
-            else ""
-        )
-        return _outcome(
-            connection,
-            agreement,
-            repairs=self.ran.get(agreement) if agreement.provisioning_status == "deprovisioned" and not left else None,
-            note=(left + " ".join([*errors, *plan.remarks])).strip()[:5000] or None,
-        )
+        repairs = self._repairs(agreement, plan, "deprovisioned")
+        return _outcome(connection, agreement, repairs=repairs, note=" ".join(remains)[:5000] or None)

@@ -212,7 +212,12 @@ def _offer(request: HttpRequest, agreement: Agreement, action: str) -> HttpRespo
     form.fields |= {name: field for name, field in AnswerForm().fields.items() if name in ("revision", "reason")}
     if form.is_valid_with(form.promises):
         with form.refusals():
-            answer = Answer(revision=form.cleaned_data["revision"], reason=form.cleaned_data["reason"], **form.offer())
+            answer = Answer(
+                revision=form.cleaned_data["revision"],
+                reason=form.cleaned_data["reason"],
+                whole_port=form.cleaned_data["whole_port"],
+                **form.offer(),
+            )
             agreement = ACTIONS[action](actor_of(request), agreement.id, answer)
             return done(request, _outcome(agreement), "agreement", agreement.id)
     side = rules.side_of(actor_of(request), agreement, action)

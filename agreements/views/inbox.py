@@ -36,7 +36,11 @@ def tasks(actor: Actor) -> dict[str, list[Agreement]]:
             for a in rows.filter(everything if actor.is_admin else provided, stalled)
             if a.provisioning.diagnostics or a.provisioning_status.endswith("failed")
         ],
-        "Access to reassess": list(rows.filter(everything if actor.is_compliance else provided, due)),
+        "Access to reassess": [
+            a
+            for a in rows.filter(everything if actor.is_compliance else provided, due)
+            if rules.is_open(actor, a, "reassess")
+        ],
     }
 
 

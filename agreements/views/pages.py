@@ -69,8 +69,7 @@ def agreement(request: HttpRequest, id: str) -> HttpResponse:
 
 def _columns(found: Agreement) -> list[dict[str, Any]]:
     contract = registry.contracts().filter(id=found.contract_id).first()
-    known = contract.version.spec.by_physical_path if contract else {}
-    return [{"reading": reading, "found": known.get(reading.physical_path)} for reading in found.basis.readings]
+    return [{"reading": r, "found": contract and contract.version.spec.find(r.path)} for r in found.basis.readings]
 
 
 def _decision(found: Agreement, actor: Actor, columns: list[dict[str, Any]]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 from contracts import classifications, events, queries
 from contracts.commands.ownership import owning_team, require_editor
-from contracts.models import Contract, Version
+from contracts.models import Contract, Port, Version
 from contracts.spec import model as spec
 from contracts.spec import versions
 from contracts.spec.reading import Document
@@ -34,6 +34,7 @@ def _store(tx: Tx, candidate: spec.Contract, document: Json) -> Version:
     _require_own_tables(team_id, candidate)
     if current:
         _require_successor(current, candidate, stored, document)
+        _require_approver_to_move(tx.actor, current, candidate)
     marks = classifications.changes(candidate, candidate.columns, rising=True) if candidate.state != spec.DRAFT else []
     kind = events.DataContractUpdated if current else events.DataContractCreated
     tx.record(
@@ -57,8 +58,19 @@ def _require_own_tables(team_id: str, candidate: spec.Contract) -> None:
                     raise Refused("not-your-table", f"{detail}. An administrator can change that on the connection.")
 
 
+def _require_approver_to_move(actor: Actor, current: Contract, candidate: spec.Contract) -> None:
+    """Moving the data behind a port that approves automatically switches that on for other data."""
+    if candidate.state == spec.DRAFT or actor.decides_for(current.team_id):
+        return
+    for port in Port.objects.filter(contract_id=current.id, auto_approve=True):
+        old, new = (contract.server_named(port.server) for contract in (current.version.spec, candidate))
+        if new and not (old and (old.address, old.settings.get("schema")) == (new.address, new.settings.get("schema"))):
+            detail = f"The port {port.name} approves automatically, so only an approver may move its data."
+            raise Refused("not-an-approver", detail, field="servers")
+
+
 def _require_successor(current: Contract, candidate: spec.Contract, stored: Version | None, document: Json) -> None:
-    if current.state == spec.RETIRED:
+    if current.state == spec.RETIRED and not (stored and stored.status != spec.DRAFT):
         raise Conflict("contract-retired", f"{current} is retired for good. Publish a new contract under another id.")
     if current.state == spec.DRAFT:
         return
@@ -67,6 +79,9 @@ def _require_successor(current: Contract, candidate: spec.Contract, stored: Vers
     if new == live or (stored and stored.status != spec.DRAFT and stored.document != document):
         detail = f"Version {candidate.version} is published, and never changes. {advice}"
         raise Conflict("version-published", detail, field="version")
+    if stored and stored.status != spec.DRAFT:
+        detail = f"Version {candidate.version} is published already, and {current.version.number} has replaced it."
+        raise Conflict("version-superseded", detail, field="version")
     if new < live:
         raise Conflict("version-goes-back", f"Version {candidate.version} is not the newest. {advice}", field="version")
 

@@ -176,10 +176,15 @@ class Located:
     """A column or a nested field, with the physical column that holds it."""
 
     path: str
-    physical_path: str
     table: Table
     column: Column
     field: Column
+    # The physical names from the column down to the field.
+    physical_steps: tuple[str, ...]
+
+    def physical_path(self, server: Server) -> str:
+        """With the schema, since two schemas may hold tables of one name."""
+        return names.join(*filter(None, server.locate(self.table)), *self.physical_steps)
 
     @property
     def is_nested(self) -> bool:
@@ -217,7 +222,7 @@ class Contract(Customisable):
             table: Table, column: Column, field: Column, steps: list[str], physical: list[str]
         ) -> Iterator[Located]:
             steps, physical = [*steps, field.name], [*physical, field.physical]
-            yield Located(names.join(*steps), names.join(*physical), table, column, field)
+            yield Located(names.join(*steps), table, column, field, tuple(physical))
             for nested in field.fields:
                 yield from walk(table, column, nested, steps, physical)
 
@@ -225,20 +230,19 @@ class Contract(Customisable):
             found
             for table in self.tables
             for column in table.properties
-            for found in walk(table, column, column, [table.name], [NOWHERE.locate(table)[1]])
+            for found in walk(table, column, column, [table.name], [])
         ]
 
     @property
     def columns(self) -> list[Located]:
         return [found for found in self.everything if not found.is_nested]
 
-    @cached_property
-    def by_physical_path(self) -> dict[str, Located]:
-        return {found.physical_path: found for found in self.everything}
+    def by_physical_path(self, server: Server) -> dict[str, Located]:
+        return {found.physical_path(server): found for found in self.everything}
 
     @cached_property
     def _by_path(self) -> dict[str, Located]:
-        return self.by_physical_path | {found.path: found for found in self.everything}
+        return self.by_physical_path(NOWHERE) | {found.path: found for found in self.everything}
 
     def find(self, path: str) -> Located | None:
         """By names, or else by physical names."""

@@ -57,6 +57,11 @@ class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
 
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        # Unless they are escaped, Unicode's own line breaks come back as spaces.
+        style = '"' if re.search("[\x85\u2028\u2029]", value) else "|" if "\n" in value else style
+        return super().represent_scalar(tag, value, style)
+
 
 # YAML 1.1 leaves 1e3 unquoted, which a 1.2 reader would take for a number.
 _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(f"{_DECIMAL.pattern}$"), list("-+.0123456789"))

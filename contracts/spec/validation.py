@@ -11,9 +11,10 @@ from typing import Any
 
 import jsonschema_rs
 
-from contracts.spec.model import STATUSES, Column, Contract
+from contracts.spec.model import NOWHERE, STATUSES, Column, Contract
 from contracts.spec.reading import Document, Path
 from contracts.spec.versions import Version
+from meshgov.core import names
 from meshgov.core.durations import Duration
 from meshgov.core.errors import Invalid
 from meshgov.core.shapes import Json, parse
@@ -132,7 +133,8 @@ def _meaningless(contract: Contract) -> Iterator[Problem]:
         yield ("schema",), f"a contract may have at most {MAX_COLUMNS:,} columns and fields."
     yield from _repeated(("servers",), "server", [server.server for server in contract.servers])
     tables = contract.tables
-    yield from _repeated(("schema",), "table", [t.name for t in tables], [t.physical_name or t.name for t in tables])
+    places = ([names.join(*filter(None, server.locate(t))) for t in tables] for server in (NOWHERE, *contract.servers))
+    yield from _repeated(("schema",), "table", [table.name for table in tables], *places)
     for index, table in enumerate(tables):
         yield from _repeated_columns(("schema", index, "properties"), table.properties)
 

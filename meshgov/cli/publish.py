@@ -98,6 +98,7 @@ def publish(
     if not items:
         raise Invalid("nothing-to-publish", "No team, contract, data product or agreement was found.")
     client, results, status = Client(), [], 0
+    newest = {(item.collection, item.id): item for item in items}
     for item in items:
         result = {"file": str(item.file), "collection": item.collection, "id": item.id, "published": True}
         try:
@@ -105,6 +106,9 @@ def publish(
         except (Unauthenticated, Unavailable):
             raise
         except MeshError as error:
+            # A folder may keep a contract's earlier versions beside the newest.
+            if error.code == "version-superseded" and newest[item.collection, item.id] is not item:
+                continue
             result |= {"published": False, "code": error.code, "detail": error.detail}
             status = max(status, 1 if isinstance(error, Conflict) else 2)
             note(f"Refused {item.file}: {error.detail} [{error.code}]")

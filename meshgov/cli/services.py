@@ -80,6 +80,7 @@ def worker(
     schedule.start_standing_work()
     # Beat is forked from this process, and must not share its connection.
     connection.close()
+    threads.stand_by(queues)
     worker_ready.connect(lambda **_: threads.pass_on(send_nudge), weak=False)
     # One thread more than the queues' slots, so that a nudge for a full queue is dismissed at once.
     concurrency = sum(schedule.SLOTS[name] for name in queues) + 1

@@ -87,6 +87,16 @@ class Access:
                         found.setdefault(cell, {})[source] = None
         return {cell: list(sources) for cell, sources in found.items()}
 
+    def failing_sources(self, view: Relation, reader: str) -> list[str]:
+        """The tables under a view that it cannot read, which makes every query on it fail."""
+        role = reader if view.runs_as_reader else view.owner
+        usable, relations = self.inherited(role), self.catalog.relations
+        return [
+            names.join(*name)
+            for name, used in (view.sources.items() if view.is_view else ())
+            if not all(self.holds(role, usable, relations[name], "SELECT", column) for column in used)
+        ]
+
     def routes(self, principal: str, cells: Collection[Cell], agreed: Mapping[str, set[Cell]]) -> list[str]:
         own_roles = {role for _, usable in self.identities(principal) for role in usable}
         explained = {cell for role in own_roles for cell in agreed.get(role, ())}
@@ -115,9 +125,8 @@ class Access:
             for name, used in source.views.items():
                 view = relations[name]
                 # A consumer's own view stops working when its owner's access ends.
-                if door.column in used and self.holds(
-                    view.owner, self.inherited(view.owner), source, "SELECT", door.column
-                ):
+                works = self.holds(view.owner, self.inherited(view.owner), source, "SELECT", door.column)
+                if door.column in used and works and not view.runs_as_reader:
                     new = {Cell(*name, column) for column in view.columns} - doors
                     doors |= new
                     queue += new

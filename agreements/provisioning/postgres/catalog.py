@@ -42,8 +42,11 @@ class Securable:
 class Relation(Securable):
     name: TableName = ("", "")
     columns: list[str] = field(default_factory=list)
-    # Views that run as their owner, each with the columns of this relation that it uses.
+    is_view: bool = False
+    runs_as_reader: bool = False
+    # The views on this relation, and the relations under this view, each with the columns that the view uses.
     views: dict[TableName, set[str]] = field(default_factory=dict)
+    sources: dict[TableName, set[str]] = field(default_factory=dict)
     parents: list[TableName] = field(default_factory=list)
     children: list[TableName] = field(default_factory=list)
 
@@ -58,6 +61,7 @@ class Catalog:
     memberships: list[Membership]
     schemas: dict[str, Securable]
     relations: dict[TableName, Relation]
+    signed_in: set[str]
 
 
 _ROLES = "SELECT oid, rolname, rolsuper, rolcanlogin, rolcreaterole FROM pg_roles"
@@ -68,12 +72,15 @@ SELECT m.roleid, m.member, coalesce((to_jsonb(m) ->> 'inherit_option')::bool, r.
 FROM pg_auth_members m JOIN pg_roles r ON r.oid = m.member
 """
 _DATABASE = """
-SELECT current_user, current_setting('server_version'), oid, datname, datdba FROM pg_database
-WHERE datname = current_database()
+SELECT current_user, current_setting('server_version'), oid, datname, datdba,
+       array(SELECT DISTINCT usename::text FROM pg_stat_activity a WHERE a.datid = d.oid AND usename IS NOT NULL)
+FROM pg_database d WHERE datname = current_database()
 """
 _SCHEMAS = "SELECT oid, nspname, nspowner FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'"
 _RELATIONS = """
-SELECT c.oid, c.relnamespace, c.relname, c.relowner,
+SELECT c.oid, c.relnamespace, c.relname, c.relowner, c.relkind = 'v',
+       EXISTS (SELECT FROM pg_options_to_table(c.reloptions)
+               WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END),
        array(SELECT attname::text FROM pg_attribute
              WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
 FROM pg_class c WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relnamespace = ANY(%s::oid[])
@@ -94,9 +101,7 @@ SELECT v.oid, d.refobjid, array_agg(a.attname::text), bool_or(r.ev_action::text 
 FROM pg_rewrite r JOIN pg_class v ON v.oid = r.ev_class
 JOIN pg_depend d ON d.classid = 'pg_rewrite'::regclass AND d.objid = r.oid AND d.refclassid = 'pg_class'::regclass
 LEFT JOIN pg_attribute a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid
-WHERE r.ev_type = '1' AND v.oid >= 16384 AND d.refobjid <> v.oid AND NOT EXISTS (
-    SELECT FROM pg_options_to_table(v.reloptions)
-    WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END)
+WHERE r.ev_type = '1' AND v.oid >= 16384 AND d.refobjid <> v.oid
 GROUP BY 1, 2
 """
 
@@ -107,11 +112,11 @@ def read(connection: Connection[Any]) -> Catalog:
         role_rows = connection.execute(_ROLES).fetchall()
         names: defaultdict[int, str] = defaultdict(str, {0: PUBLIC} | {row[0]: row[1] for row in role_rows})
         memberships = [Membership(names[r], names[m], *rest) for r, m, *rest in connection.execute(_MEMBERSHIPS)]
-        ((me, version, database_oid, database_name, database_owner),) = connection.execute(_DATABASE)
+        ((me, version, database_oid, database_name, database_owner, signed_in),) = connection.execute(_DATABASE)
         schemas = {oid: (name, Securable(names[owner])) for oid, name, owner in connection.execute(_SCHEMAS)}
         relations = {
-            oid: Relation(names[owner], name=(schemas[schema][0], name), columns=columns)
-            for oid, schema, name, owner, columns in connection.execute(_RELATIONS, [list(schemas)])
+            oid: Relation(names[owner], [], (schemas[schema][0], name), columns, *traits)
+            for oid, schema, name, owner, *traits, columns in connection.execute(_RELATIONS, [list(schemas)])
         }
         database = Securable(names[database_owner])
         holders: dict[tuple[str, int], Securable] = {("database", database_oid): database}
@@ -130,13 +135,15 @@ def read(connection: Connection[Any]) -> Catalog:
         memberships=[*memberships, Membership("pg_database_owner", database.owner, True, True)],
         schemas=dict(schemas.values()),
         relations={relation.name: relation for relation in relations.values()},
+        signed_in=set(signed_in),
     )
 
 
 def _link(connection: Connection[Any], relations: dict[int, Relation]) -> None:
     for view, source, columns, whole_row in connection.execute(_VIEWS):
         if view in relations and source in relations:
-            relations[source].views[relations[view].name] = set(relations[source].columns if whole_row else columns)
+            used = set(relations[source].columns if whole_row else filter(None, columns))
+            relations[source].views[relations[view].name] = relations[view].sources[relations[source].name] = used
     for child, parent in connection.execute("SELECT inhrelid, inhparent FROM pg_inherits"):
         if child in relations and parent in relations:
             relations[child].parents.append(relations[parent].name)

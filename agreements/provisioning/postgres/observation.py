@@ -39,7 +39,9 @@ class Seen:
     def unreadable(self, principal: str, cells: Collection[Cell], *, without: Collection[str]) -> set[Cell]:
         if principal not in self.catalog.roles or not self.access.can_connect(principal, without):
             return set(cells)
-        return set(cells) - self.access.ways(principal, cells, without).keys()
+        relations, granted = self.catalog.relations, self.access.ways(principal, cells, without)
+        broken = {t for t in {cell[:2] for cell in granted} if self.access.failing_sources(relations[t], principal)}
+        return {cell for cell in cells if cell not in granted or cell[:2] in broken}
 
     def must_assume(self, principal: str, role: str) -> bool:
         return role in dict(self.access.identities(principal)) and role not in self.access.inherited(principal)
@@ -49,6 +51,9 @@ class Seen:
 
     def logins_of(self, role: str) -> list[str]:
         return self.access.logins_of(role)
+
+    def has_sessions(self, role: str) -> bool:
+        return role in self.catalog.roles and not self.catalog.signed_in.isdisjoint(self.logins_of(role))
 
     def tables_of(self, connection: Connection, team_id: str) -> list[Relation]:
         return [r for name, r in sorted(self.catalog.relations.items()) if connection.assigns(team_id, *name)]

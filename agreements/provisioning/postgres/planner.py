@@ -49,6 +49,9 @@ class Planner:
             if absent := sorted(columns - set(relation.columns)):
                 hint = did_you_mean(absent[0], relation.columns)
                 self.result.obstacles.append(f"The table {names.join(*table)} has no column {listed(absent)}.{hint}")
+            if failing := self.access.failing_sources(relation, self.grant.principal):
+                problem = f"The view {names.join(*table)} reads {listed(failing)} with rights that do not allow it"
+                self.result.obstacles.append(f"{problem}: its reader's if it is security_invoker, else its owner's.")
             wanted[table] = [column for column in relation.columns if column in columns]
         return {table: columns for table, columns in wanted.items() if columns}
 
@@ -71,6 +74,11 @@ class Planner:
             keep, table = wanted.get(relation.name, []), sql.name(*relation.name)
             excess = [p for p in self._held(relation) if p.kind != "SELECT" or p.column not in keep]
             excess = self._revocable(relation, excess, f"privileges on {names.join(*relation.name)}")
+            if not all(self._may(relation, p.kind, p.column) for p in excess):
+                # The grants outlive the option under which we made them, and then we cannot take them back.
+                remedy = f"GRANT SELECT ON {table} TO {self.me} WITH GRANT OPTION"
+                self.result.remarks.append(f"meshgov's account can revoke that only after the owner runs: {remedy};")
+                continue
             if not excess:
                 continue
             columns = list(dict.fromkeys(p.column for p in excess if p.column))

@@ -54,6 +54,9 @@ class Session:
             if isinstance(error, errors.InternalError_ | errors.DeadlockDetected) and attempts > 1:
                 time.sleep(0.05)
                 return self.run(step, attempts - 1)
+            if isinstance(error, errors.LockNotAvailable):
+                # A long job holds the table, and the next agreements may want it too. They get their turn next pass.
+                self.database.execute("SET lock_timeout = '20ms'")
             return f"PostgreSQL refused a statement: {_words(error)}."
         return ""
 

@@ -40,6 +40,8 @@ class Schema(AutoSchema):
 
     def get_operation(self, *args: Any, **kwargs: Any) -> Any:
         operation: Any = super().get_operation(*args, **kwargs)
+        if operation is None:
+            return None
         if getattr(getattr(self.view, self.method.lower()), "lists", False):
             content = operation["responses"]["200"]["content"]["application/json"]
             content["schema"] = build_array_type(content["schema"])

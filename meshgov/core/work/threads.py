@@ -7,6 +7,7 @@ from collections.abc import Callable
 from meshgov.core.work import runner, schedule
 
 SWEEP_SECONDS = 0.5
+STAND_BY_SECONDS = 10
 
 
 def run_here() -> None:
@@ -36,3 +37,15 @@ def _sweep() -> None:
         for queue in schedule.SLOTS:
             schedule.nudge(queue)
         time.sleep(SWEEP_SECONDS)
+
+
+def stand_by(queues: list[str]) -> None:
+    """For a Celery worker: a slow sweep of its own, so that access still ends while the broker is down."""
+
+    def loop(queue: str) -> None:
+        while True:
+            time.sleep(STAND_BY_SECONDS)
+            runner.drain(queue)
+
+    for queue in queues:
+        threading.Thread(target=loop, args=[queue], name=f"stand-by-{queue}", daemon=True).start()

@@ -1,0 +1,59 @@
+import contextlib
+
+import pytest
+from django.conf import settings
+
+from meshgov.core import clock
+from tests.support.mesh import InProcess
+from tests.support.servers import Receiver, Warehouse, postgres
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings(django_db_modify_db_settings_parallel_suffix):
+    store = settings.DATABASES["default"]
+    with contextlib.ExitStack() as servers:
+        if "postgresql" in store["ENGINE"]:
+            server = servers.enter_context(postgres())
+            store.update(PORT=server.port, PASSWORD=server.password)
+        yield
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def warehouse(cluster):
+    with contextlib.closing(Warehouse(cluster)) as database:
+        yield database
+
+
+@pytest.fixture
+def empty(db):
+    """People and their keys, and nothing else. The clock stands still until a test moves it."""
+    mesh = InProcess()
+    with clock.using(lambda: mesh.now):
+        mesh.add_people()
+        yield mesh
+
+
+@pytest.fixture
+def mesh(empty):
+    """Checkout offers Orders. No platform is connected."""
+    empty.found()
+    return empty
+
+
+@pytest.fixture
+def governed(empty, warehouse):
+    """The same, on a real PostgreSQL that meshgov enforces."""
+    empty.found(warehouse)
+    return empty
+
+
+@pytest.fixture
+def receiver():
+    with contextlib.closing(Receiver()) as server:
+        yield server

@@ -1,0 +1,64 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from meshgov.core.work import runner, schedule
+from meshgov.core.work.models import Work
+
+
+@pytest.fixture
+def job(empty, monkeypatch):
+    """Registers a function as the handler of the work `job`, and returns the keys that it was run for."""
+
+    def register(function):
+        runs = []
+        monkeypatch.setitem(
+            schedule.HANDLERS,
+            "job",
+            schedule.Handler(lambda key, now: runs.append(key) or function(key), schedule.SLOW, list),
+        )
+        return runs
+
+    return register
+
+
+def test_work_runs_once_at_the_earliest_time_asked(empty, job):
+    runs = job(lambda key: None)
+    for hours in (3, 1, 2):
+        schedule.at(empty.now + timedelta(hours=hours), "job", "k")
+    empty.work(minutes=59)
+    assert runs == []
+    empty.work(minutes=1)
+    empty.work(days=1)
+    assert (runs, Work.objects.count()) == (["k"], 0)
+
+
+def test_work_asked_for_while_it_runs_runs_again_but_not_side_by_side(empty, job):
+    def ask_again(key):
+        if len(runs) == 1:
+            schedule.now("job", key)
+            assert runner.run_due(schedule.SLOW) == 0
+
+    runs = job(ask_again)
+    schedule.now("job", "k")
+    empty.work()
+    assert runs == ["k", "k"]
+
+
+def test_a_failing_job_is_kept_for_later_and_stops_no_other(empty, job):
+    runs = job(lambda key: 1 / 0 if key == "bad" else None)
+    for key in ("bad", "good"):
+        schedule.now("job", key)
+    runner.run_due(schedule.SLOW)
+    assert sorted(runs) == ["bad", "good"]
+    assert list(Work.objects.values_list("key", "attempts", "due_at")) == [("bad", 1, empty.now + timedelta(seconds=2))]
+
+
+def test_a_dead_workers_job_is_taken_up_when_its_lease_ends(empty, job):
+    runs = job(lambda key: None)
+    schedule.now("job", "k")
+    Work.objects.update(due_at=None, lease="dead", leased_until=datetime.now(UTC) + timedelta(hours=1))
+    assert runner.run_due(schedule.SLOW) == 0
+    Work.objects.update(leased_until=datetime.now(UTC) - timedelta(seconds=1))
+    empty.work()
+    assert runs == ["k"]
