@@ -216,3 +216,8 @@ class AccessRepaired(AccessEvent):
     """The platform had drifted from the agreement, and the reconciler ran these statements."""
 
     statements: list[str]
+
+
+@event(ACCESS)
+class AccessAbandoned(Explained):
+    """An administrator declared the platform gone. Nobody saw the grant removed, and nothing waits for that any more."""

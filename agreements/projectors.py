@@ -82,6 +82,9 @@ def _live(agreement: Agreement, event: Event) -> None:
             agreement.reassess_on = event.reassess_on
         case events.AccessLabelled():
             agreement.labels = event.labels
+        case events.AccessAbandoned():
+            # The record keeps saying what was last seen. Only the look-up forgets it.
+            agreement.provisioning_status = ""
         case events.AccessDeleted():
             agreement.deleted = True
 

@@ -10,6 +10,7 @@ urlpatterns = [
     path("agreements/<id>/<action>", acting.act, name="act"),
     path("connections", connections.connections, name="connections"),
     path("connections/<id>", connections.connection, name="connection"),
+    path("connections/<id>/abandon", connections.abandon, name="abandon"),
     path("connections/<id>/test", connections.test, name="test-connection"),
     path("connections/<id>/reconcile", connections.reconcile, name="reconcile"),
 ]

@@ -1,10 +1,14 @@
 """Celery runs the work that the database holds. A message says only "look at this queue", and may be lost."""
 
+import contextlib
 import logging
+from pathlib import Path
 
 from celery import Celery
+from celery.signals import after_task_publish
 from django.conf import settings
 
+from meshgov import config
 from meshgov.core.work import runner, schedule
 
 log = logging.getLogger(__name__)
@@ -35,8 +39,17 @@ app.conf.update(
 )
 
 
+@after_task_publish.connect
+def _show_life(**_: object) -> None:
+    """For a container's health check: the file is fresh while messages pass through the broker."""
+    if file := config.setting("ALIVE_FILE"):
+        with contextlib.suppress(OSError):
+            Path(file).touch()
+
+
 @app.task(name="meshgov.drain")
 def drain(queue: str) -> None:
+    _show_life()
     runner.drain(queue)
 
 

@@ -38,6 +38,7 @@ API = {
     "teams/<str:id>": teams.OneTeam,
     "connections": connections.Connections,
     "connections/<str:id>": connections.OneConnection,
+    "connections/<str:id>/abandon": provisioning.Abandonment,
     "connections/<str:id>/test": provisioning.ConnectionTest,
     "connections/<str:id>/reconcile": provisioning.Reconciliation,
     "datacontracts": registry.DataContracts,

@@ -43,6 +43,7 @@ def api_table(m):
         (ADMIN, "PUT", "connections/shop", m.connection(mode="observe")),
         (ADMIN, "DELETE", "connections/shop", None),
         (ADMIN, "POST", "connections/shop/test", None),
+        (ADMIN, "POST", "connections/shop/abandon", {"reason": "Gone"}),
         *((ADMIN | PROVIDER, method, "connections/shop/reconcile", None) for method in ("GET", "POST")),
         (ADMIN | PROVIDER, "PUT", "datacontracts/orders", m.contract("1.1.0")),
         (ADMIN | PROVIDER, "PUT", "datacontracts/new", m.contract(id="new")),
@@ -78,10 +79,11 @@ def page_table(m):
     everyone += " /inbox /agreements /agreements/asked /agreements/agreed /teams /teams/checkout /keys /account"
     admins = f"/people /people/{email('mia')} /people/{email('mia')}/deactivate /new/team /teams/finance/delete"
     admins += " /connections /connections/shop /new/connection /connections/shop/edit /connections/shop/delete"
-    admins += " /webhooks /webhooks/w /new/webhook /webhooks/w/edit /webhooks/w/delete"
+    admins += " /webhooks /webhooks/w /new/webhook /webhooks/w/edit /webhooks/w/delete /connections/shop/abandon"
     buttons = f"/people/{email('mia')}/invite /people/{email('mia')}/reactivate /connections/shop/test"
     buttons += f" /webhooks/w/enable /webhooks/w/resend/{m.delivery}"
-    owners = "/products/spare/edit /products/spare/delete /contracts/spare/edit /contracts/spare/source /contracts/spare/delete"
+    owners = "/products/spare/edit /products/spare/delete /contracts/spare/edit /contracts/spare/source"
+    owners += " /contracts/spare/delete"
     forms = {
         **dict.fromkeys(admins.split(), ADMIN),
         **dict.fromkeys(owners.split(), ADMIN | PROVIDER),
@@ -143,7 +145,7 @@ def undone(call, *arguments):
 def test_each_api_route_answers_exactly_those_who_may(world):
     world.keys["wrong-key"] = "mg_wrong"
     for allowed, *call in api_table(world):
-        in_use = call[:2] == ["DELETE", "connections/shop"]
+        in_use = call[:2] in (["DELETE", "connections/shop"], ["POST", "connections/shop/abandon"])
         expected = {who: 403 if who not in allowed else 409 if in_use else 200 for who in ALL} | {
             None: 401,
             "wrong-key": 401,

@@ -202,7 +202,8 @@ def test_users_text_stays_text_on_every_page(mesh, receiver):
         mesh.ask(id, None, info={"purpose": MARKUP}, principal=MARKUP.replace("*", ""))
     mesh.do("paula", "counter", reason=MARKUP, terms={"usage": MARKUP})
     mesh.do("paula", "approve", "a2", reason=MARKUP)
-    pages = f"/ /?q={MARKUP} /products/orders /products/orders/request /contracts /contracts/orders /contracts/orders/edit /teams"
+    pages = f"/ /?q={MARKUP} /products/orders /products/orders/request /contracts"
+    pages += " /contracts/orders /contracts/orders/edit /teams"
     pages += " /teams/marketing /agreements /agreements/a1 /agreements/a2 /people /log /webhooks/w"
     for path in pages.split():
         page = mesh.browser("admin").get(path)

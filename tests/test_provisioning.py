@@ -64,7 +64,8 @@ def test_a_session_that_assumed_the_role_loses_access_too(mesh, warehouse):
             "a member of a > b",
         ),
         (
-            "CREATE ROLE a NOINHERIT ROLE marketing_ro; GRANT finance_ro TO a; GRANT SELECT ON sales.orders TO finance_ro",
+            "CREATE ROLE a NOINHERIT ROLE marketing_ro; GRANT finance_ro TO a;"
+            "GRANT SELECT ON sales.orders TO finance_ro",
             "a > finance_ro",
         ),
         ("GRANT pg_read_all_data TO marketing_ro", "pg_read_all_data"),
@@ -75,7 +76,8 @@ def test_a_session_that_assumed_the_role_loses_access_too(mesh, warehouse):
             "through sales.v",
         ),
         (
-            "CREATE VIEW sales.v AS SELECT to_jsonb(o) FROM sales.orders o; CREATE VIEW sales.w AS TABLE sales.v; GRANT SELECT ON sales.w TO PUBLIC",
+            "CREATE VIEW sales.v AS SELECT to_jsonb(o) FROM sales.orders o;"
+            "CREATE VIEW sales.w AS TABLE sales.v; GRANT SELECT ON sales.w TO PUBLIC",
             "through sales.w",
         ),
         (
@@ -295,7 +297,8 @@ def test_a_role_that_comes_back_from_a_backup_is_removed_again_and_a_strangers_i
     (role,) = warehouse.our_roles()
     revoked(mesh)
     warehouse.run(
-        f"CREATE ROLE meshgov_of_staging; CREATE ROLE {role} ROLE marketing_ro; GRANT SELECT (amount) ON sales.orders TO {role}",
+        f"CREATE ROLE meshgov_of_staging; CREATE ROLE {role} ROLE marketing_ro;"
+        f"GRANT SELECT (amount) ON sales.orders TO {role}",
         "steward",
     )
     mesh.reconcile()
@@ -380,3 +383,14 @@ def test_a_removal_goes_ahead_while_a_job_holds_another_table(mesh, warehouse):
         job.execute("ROLLBACK")
     mesh.work(seconds=15)
     assert mesh.status("a2") == "provisioned"
+
+
+def test_grants_on_a_database_that_is_gone_can_be_abandoned_but_are_never_called_removed(mesh, warehouse):
+    mesh.granted()
+    warehouse.run("ALTER ROLE steward NOLOGIN")
+    assert revoked(mesh) == "deprovisioning-failed"
+    assert mesh.ok("admin", "POST", "connections/shop/abandon", {"reason": "Switched off"})["abandoned"] == ["a1"]
+    mesh.reconcile()
+    assert (mesh.status(), mesh.names()[-1]) == ("deprovisioning-failed", "Abandoned")
+    assert "Abandoned" in mesh.browser("carl").get("/agreements/a1").text
+    mesh.ok("admin", "DELETE", "connections/shop")

@@ -12,6 +12,8 @@ from meshgov.demo import receiver as sample
 from tests.support.api import SECRET
 
 TYPES = [sample.ACTIVATED, sample.DEACTIVATED]
+PRIVATE_V4 = "127.0.0.1 10.0.0.1 169.254.0.1 100.64.0.1 224.0.0.1 0.0.0.0"
+PRIVATE_V6 = "::1 fe80::1 fec0::1 ff02::1 ::ffff:10.0.0.1 64:ff9b::a00:1 64:ff9b:1::1 2002:a00:1::"
 ON, OFF = "AccessActivated", "AccessDeactivated"
 
 
@@ -122,7 +124,7 @@ def test_a_bad_webhook_is_refused(empty, receiver, change, field):
 
 @pytest.mark.parametrize(
     "address",
-    "127.0.0.1 10.0.0.1 169.254.0.1 100.64.0.1 224.0.0.1 0.0.0.0 ::1 fe80::1 fec0::1 ff02::1 ::ffff:10.0.0.1 64:ff9b::a00:1 64:ff9b:1::1 2002:a00:1::".split(),
+    [*PRIVATE_V4.split(), *PRIVATE_V6.split()],
 )
 def test_a_name_that_leads_to_a_private_address_is_refused(settings, address):
     settings.MESHGOV_WEBHOOK_ALLOW = []

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 
 from agreements import events, queries
 from agreements.commands import lifecycle
-from agreements.models import TERMINATED, Agreement
+from agreements.models import TERMINATED, UNREMOVED, Agreement, Pass
 from agreements.terms import Report
+from meshgov.core.connections import queries as connections
 from meshgov.core.errors import Conflict
 from meshgov.core.log.commands import Tx, command
 from meshgov.core.people.models import ADMIN, CONNECTOR
@@ -64,6 +65,21 @@ def report(tx: Tx, agreement_id: str, step: str, said: Report) -> Agreement:
         # What meshgov then observes has the last word.
         schedule.now("reconcile", connection.id)
     return _record(tx, agreement, Outcome(agreement, STEPS[step], said))
+
+
+@command
+def abandon(tx: Tx, connection_id: str, reason: str) -> list[str]:
+    """Gives up on removing the grants of ended agreements from a database that is gone for good."""
+    tx.actor.require_role(ADMIN, to="abandon grants")
+    connection = connections.connection(connection_id)
+    if not Pass.objects.filter(connection_id=connection_id).exclude(error="").exists():
+        raise Conflict(
+            "still-reachable", f"{connection_id} answered at the last pass, so its grants can still be removed."
+        )
+    left = list(Agreement.objects.filter(UNREMOVED, address=connection.address, state=TERMINATED))
+    for agreement in left:
+        lifecycle.note(tx, agreement, events.AccessAbandoned, reason=reason)
+    return [agreement.id for agreement in left]
 
 
 @command

@@ -1,10 +1,13 @@
 from django.http import HttpResponse
 from drf_spectacular.utils import extend_schema
+from pydantic import Field
 
+from agreements.commands import progress
 from agreements.provisioning import reconciler, service
 from meshgov.core.connections import queries as connections
 from meshgov.core.log.events import stamp
 from meshgov.core.people.models import ADMIN
+from meshgov.core.shapes import Shape, Text, parse
 from meshgov.core.web.api import Endpoint, reply
 from meshgov.core.web.openapi import OBJECT
 
@@ -40,3 +43,16 @@ class ConnectionTest(Endpoint):
         trial = service.trial(connections.connection(id))
         checks = [{"passed": check.passed, "detail": check.words} for check in trial.checks]
         return reply({"id": id, "passed": trial.passed, "checks": checks, "setup": trial.setup})
+
+
+class AbandonBody(Shape):
+    reason: Text = Field(min_length=1)
+
+
+class Abandonment(Endpoint):
+    roles = (ADMIN,)
+
+    @extend_schema(request=AbandonBody, responses=OBJECT)
+    def post(self, _: object, id: str) -> HttpResponse:
+        """For a database that is gone for good: stops trying to remove the grants of ended agreements."""
+        return reply({"id": id, "abandoned": progress.abandon(self.actor, id, parse(AbandonBody, self.body()).reason)})

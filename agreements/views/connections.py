@@ -2,8 +2,10 @@
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.views.decorators.http import require_POST
 
+from agreements.commands import progress
 from agreements.models import Agreement
 from agreements.provisioning import reconciler, service
 from agreements.provisioning.platform import platform_of
@@ -12,7 +14,9 @@ from meshgov.core.connections import queries
 from meshgov.core.connections.models import Connection
 from meshgov.core.people.models import ADMIN
 from meshgov.core.teams import queries as teams
+from meshgov.core.web.forms import Form, Paragraph, posted
 from meshgov.core.web.pages import actor_of, done, only
+from meshgov.core.words import counted
 
 
 @only(ADMIN)
@@ -48,3 +52,19 @@ def reconcile(request: HttpRequest, id: str) -> HttpResponse:
     service.reconcile_soon(service.owned_connection(actor_of(request), id))
     page = ("connection", id) if actor_of(request).is_admin else ("inbox",)
     return done(request, "A pass has begun.", *page)
+
+
+class AbandonForm(Form):
+    reason = Paragraph("What became of it?", required=True)
+
+
+@only(ADMIN)
+def abandon(request: HttpRequest, id: str) -> HttpResponse:
+    form = AbandonForm(posted(request))
+    if form.is_valid():
+        with form.refusals():
+            left = progress.abandon(actor_of(request), id, form.cleaned_data["reason"])
+            return done(request, f"Abandoned: the grants of {counted(len(left), 'ended agreement')}.", "connection", id)
+    about = "meshgov stops trying to remove the grants of agreements that have ended. Revoke the others first."
+    title, back = f"Is {queries.connection(id).id} gone for good?", reverse("connection", args=[id])
+    return form.page(request, title, "Abandon the grants", back, about=about, danger=True)

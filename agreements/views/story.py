@@ -38,6 +38,7 @@ _SENTENCES: dict[type[events.AccessEvent], str] = {
     events.AccessProvisioningFailed: "Granting failed",
     events.AccessDeprovisioned: "Access was removed",
     events.AccessDeprovisioningFailed: "Removing access failed",
+    events.AccessAbandoned: "{who} declared the database gone, so the removal is no longer tried",
     events.AccessRepaired: "The grants had drifted, and meshgov put them right",
 }
 

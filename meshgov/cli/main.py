@@ -38,3 +38,9 @@ def main() -> None:
     except MeshError as error:
         print(f"Error: {error.detail} [{error.code}]", file=sys.stderr)
         sys.exit(1 if isinstance(error, Conflict) else 2)
+    except Exception as error:
+        # By its module, since the commands that need no store must not import Django to tell.
+        if type(error).__module__ != "django.db.utils":
+            raise
+        print(f"Error: meshgov's own database refused: {str(error).strip()} [store-unavailable]", file=sys.stderr)
+        sys.exit(2)

@@ -89,6 +89,9 @@ def test_keys_and_checkpoints(idle):
     idle.cli("admin", "rebuild")
     idle.cli("admin", "verify", "--checkpoint", "checkpoint.json")
 
+    store.write_bytes(store.read_bytes().replace(b'"name":"KeyIssued"', b'"name":"Key\xffssued"'))
+    assert "position 2" in idle.cli("admin", "verify", exits=1).stdout
+
     shutil.copy(idle.folder / "old", store)
     idle.cli("admin", "verify")
     assert (

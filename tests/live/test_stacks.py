@@ -75,8 +75,10 @@ def test_nothing_is_lost_when_the_broker_or_the_store_goes_away(production, ware
 def test_beat_and_workers_may_be_separate_processes(production, warehouse):
     production.kill("worker")
     production.approved(noticePeriod="PT1S")
-    production.spawn("worker", "--queue", "grants", "--queue", "deadlines")
-    production.spawn("beat")
+    for command in (["worker", "--queue", "grants", "--queue", "deadlines"], ["beat"]):
+        production.environment["MESHGOV_ALIVE_FILE"] = command[0]
+        production.spawn(*command)
+    eventually(lambda: all((production.folder / name).exists() for name in ("worker", "beat")))
     production.wait_for("provisioned")
     production.do("carl", "cancel")
     production.wait_for("deprovisioned")

@@ -7,6 +7,9 @@ from datetime import datetime
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.apps import apps
+from django.db import connection
+from django.db.models import BinaryField, Func
+from django.db.models.functions import Cast
 
 from meshgov.core import crypto
 from meshgov.core.errors import Conflict
@@ -57,8 +60,13 @@ def verify(against: Checkpoint | None = None) -> Verdict:
         return Verdict(against.position, "the checkpoint was edited, or was not signed with this secret key")
     head = Head.objects.get()
     position, previous = 0, GENESIS
-    for entry in in_batches(Entry.objects.all()):
-        position += 1
+    # As bytes, so that an edit which breaks the encoding is found like any other.
+    raw = Func("body", template="convert_to(%(expressions)s, 'UTF8')", output_field=BinaryField())
+    entries = Entry.objects.defer("body").annotate(
+        raw=raw if connection.vendor == "postgresql" else Cast("body", BinaryField())
+    )
+    for entry in in_batches(entries):
+        position, entry.body = position + 1, bytes(vars(entry)["raw"]).decode(errors="replace")
         if problem := _flaw(entry, position, previous):
             return Verdict(position, problem)
         if against and against.position == position and against.hash != entry.hash:

@@ -23,6 +23,8 @@ class Edge:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
+        # Django holds the Host header against ALLOWED_HOSTS only when somebody asks for it.
+        request.get_host()
         if "\x00" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
             return answer(request, Invalid("bad-character", "The address holds a NUL character."))
         response = self.get_response(request)

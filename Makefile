@@ -1,0 +1,46 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+
+.PHONY: demo test test-install lint benchmark docs
+
+demo: .venv/.installed
+	$(BIN)/meshgov demo --port $(PORT) --open
+
+# The second run repeats the in-process tests with PostgreSQL as the store.
+test: .venv/.installed-dev
+	@scripts/need postgresql redis-server chromium
+	$(BIN)/pytest -n auto
+	TEST_STORE=postgres $(BIN)/pytest -n auto --ignore tests/live
+
+test-install: .venv/.installed-dev
+	$(BIN)/pytest -n auto -m install tests/live/test_install.py
+
+lint: export MESHGOV_HOME := .venv/scratch-home
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python manage.py makemigrations --check --dry-run
+
+benchmark: .venv/.installed-dev
+	@scripts/need postgresql redis-server
+	$(BIN)/python -m benchmarks.speed
+
+docs: export MESHGOV_HOME := .venv/scratch-home
+docs: .venv/.installed-dev
+	$(BIN)/python -m scripts.reference
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "meshgov needs Python 3.11 or later.")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/need python3-venv
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@ .venv/.installed
