@@ -220,4 +220,4 @@ class AccessRepaired(AccessEvent):
 
 @event(ACCESS)
 class AccessAbandoned(Explained):
-    """An administrator declared the platform gone. Nobody saw the grant removed, and nothing waits for that any more."""
+    """An administrator declared the platform gone. Nobody saw the grant removed, and nothing waits for that."""

@@ -5,6 +5,8 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
+from agreements.models import Agreement
+from agreements.views.naming import named
 from meshgov.core.log import integrity
 from meshgov.core.log.events import read
 from meshgov.core.log.models import Entry
@@ -33,8 +35,12 @@ def log(request: HttpRequest) -> HttpResponse:
     people = [recorded.actor for recorded, _, _ in rows] + [
         r.event.id for r, _, _ in rows if r.event.resource == "user"
     ]
+    agreements = named(Agreement.objects.filter(id__in=[entry.subject for entry in page if entry.resource == "access"]))
+    titles = {row.agreement.id: f"{row.consumer} → {row.product}" for row in agreements}
     return render(
-        request, "compliance/log.html", {"page": page, "rows": rows, "people": actor_names(people), "kinds": KINDS}
+        request,
+        "compliance/log.html",
+        {"page": page, "rows": rows, "people": actor_names(people), "kinds": KINDS, "agreements": titles},
     )
 
 

@@ -203,3 +203,9 @@ def test_search_forgets_what_is_gone(mesh):
     assert mesh.ok("mia", "GET", "dataproducts", q="margin") == []
     mesh.ok("paula", "DELETE", "dataproducts/orders")
     assert mesh.ok("mia", "GET", "dataproducts", q="orders") == []
+
+
+def test_a_contract_in_the_words_of_odcs_3_0_is_accepted_as_it_is(mesh):
+    contract = mesh.contract("1.1.0", apiVersion="v3.0.2", domain="checkout", team=[{"username": "paula"}])
+    contract["schema"][0]["quality"] = [{"type": "library", "rule": "countCheck"}]
+    assert mesh.ok("paula", "PUT", "datacontracts/orders", contract) == contract

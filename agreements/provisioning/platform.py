@@ -62,7 +62,7 @@ class Observation(Protocol):
     def held(self, role: str) -> set[Cell]:
         """What is granted to the role itself."""
 
-    def unreadable(self, principal: str, cells: Collection[Cell], *, without: Collection[str]) -> set[Cell]:
+    def unreadable(self, principal: str, cells: Collection[Cell], *, without: frozenset[str]) -> set[Cell]:
         """The cells that the principal could not read if the roles in `without` were gone."""
 
     def must_assume(self, principal: str, role: str) -> bool: ...

@@ -100,7 +100,7 @@ class _Round:
         # Also those whose role has come back, as it does when a warehouse is restored from a backup.
         strays = set(ours) - {agreement.role for agreement in self.in_force}
         self.ended = list(on_platform.filter(UNREMOVED | Q(role__in=strays), active=False))
-        self.ended_roles = {agreement.role for agreement in self.ended}
+        self.ended_roles = frozenset(agreement.role for agreement in self.ended)
         self.agreed: defaultdict[str, set[Cell]] = defaultdict(set)
         # The part of that which meshgov itself is to grant.
         self.owed: defaultdict[str, set[Cell]] = defaultdict(set)

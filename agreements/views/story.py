@@ -66,6 +66,7 @@ class Value:
 
     parts: list[tuple[str, str]]
     changed: bool
+    was: str = ""
 
 
 def _day(day: date | None) -> str:
@@ -173,7 +174,7 @@ def side_by_side(rounds: list[Round]) -> list[tuple[str, list[Value]]]:
                 (str(read(old.deal) or "—"), str(read(new.deal) or "—"))
                 for old, new in zip(earlier, rounds, strict=True)
             ]
-            rows.append((label, [Value([(new, "")], old != new) for old, new in texts]))
+            rows.append((label, [Value([(new, "")], old != new, old if old != new else "") for old, new in texts]))
     return rows
 
 

@@ -13,7 +13,14 @@ from meshgov.core.shapes import Json, Shape
 
 DEFAULT_NOTICE = "P3M"
 DRAFT, ACTIVE, DEPRECATED, RETIRED = "draft", "active", "deprecated", "retired"
-STATUSES = {"proposed": DRAFT, DRAFT: DRAFT, ACTIVE: ACTIVE, DEPRECATED: DEPRECATED, RETIRED: RETIRED}
+STATUSES = {
+    "proposed": DRAFT,
+    DRAFT: DRAFT,
+    ACTIVE: ACTIVE,
+    "current": ACTIVE,
+    DEPRECATED: DEPRECATED,
+    RETIRED: RETIRED,
+}
 _UNITS = {"s": "second", "min": "minute", "h": "hour", "d": "day", "y": "year", "yr": "year"}
 
 

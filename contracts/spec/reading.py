@@ -24,6 +24,11 @@ _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,300})")
 _DECIMAL = re.compile(r"[-+]?(\.[0-9]+|(0|[1-9][0-9]{0,200})(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?")
 # As numbers, `version: 1.10` would be 1.1, and `name: 2024` no name.
 _ALWAYS_TEXT = ("version", "id", "name")
+_HINTS = {
+    r"^\s*(//|/\*)": "JSON has no comments.",
+    "\t": "YAML is indented with spaces, not tabs.",
+    "\xa0": "This line or the one before holds a no-break space. Type an ordinary one.",
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,9 @@ class Document:
 
 def read(data: bytes) -> Document:
     text = decode(data)
+    # Copied from a chat or a web page with its code fence. The line breaks stay, and so do the lines' numbers.
+    if text.lstrip().startswith("```"):
+        text = re.sub(r"^```\w* *$", "", text, flags=re.MULTILINE)
     document = _from_json(text) or _from_yaml(text)
     require_storable(document.value)
     return document
@@ -93,8 +101,9 @@ def _from_yaml(text: str) -> Document:
         return _Builder(yaml.parse(text, Loader=yaml.CSafeLoader)).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        tab = " YAML is indented with spaces, not tabs." if "\t" in "".join(text.split("\n")[line - 1 : line]) else ""
-        raise Invalid("malformed-body", f"Line {line} is not JSON or YAML: {error.problem}.{tab}") from None
+        nearby = "\n".join(text.split("\n")[max(line - 2, 0) : line])
+        hint = next((f" {words}" for pattern, words in _HINTS.items() if re.search(pattern, nearby, re.MULTILINE)), "")
+        raise Invalid("malformed-body", f"Line {line} is not JSON or YAML: {error.problem}.{hint}") from None
     except yaml.YAMLError:
         raise Invalid("malformed-body", "The file holds control characters, so it is not JSON or YAML.") from None
 

@@ -72,8 +72,20 @@ def _known_keys(schema: Any) -> Iterator[str]:
         yield from _known_keys(part)
 
 
+def _as_current(value: Any, key: str = "") -> Any:
+    """For validation only: what ODCS 3.0 allowed, in a form that today's schema takes."""
+    if isinstance(value, list):
+        return [_as_current(item, key) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if key == "quality" and "rule" in value and "metric" not in value:
+        # A library rule could have any name, and needed no operator.
+        return {"type": "text"}
+    return {name: _as_current(item, name) for name, item in value.items() if (key, name) != ("team", "comment")}
+
+
 def _against_standard(value: Json) -> Iterator[Problem]:
-    errors = list(_validator().iter_errors(value))
+    errors = list(_validator().iter_errors(_as_current(value)))
     known = set(_known_keys(_standard())) if errors else set()
     causes: dict[Path, str] = {}
     misplaced: dict[Path, str] = {}

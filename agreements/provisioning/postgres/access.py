@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache
 
 from agreements.provisioning.platform import Cell
 from agreements.provisioning.postgres.catalog import PUBLIC, Catalog, Membership, Relation, Securable, TableName
@@ -11,11 +12,15 @@ from meshgov.core.words import listed
 READ_ALL = "pg_read_all_data"
 # The roles that another can use, each with the chain of memberships that leads to it.
 Chains = dict[str, tuple[str, ...]]
+Roles = frozenset[str]
+NONE: Roles = frozenset()
 
 
 class Access:
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
+        # One principal may have hundreds of agreements, and each asks the same.
+        self.inherited, self.identities = cache(self._inherited), cache(self._identities)
         self.parents: defaultdict[str, list[Membership]] = defaultdict(list)
         self.members: defaultdict[str, list[Membership]] = defaultdict(list)
         for membership in catalog.memberships:
@@ -24,7 +29,7 @@ class Access:
                 self.parents[membership.member].append(membership)
                 self.members[membership.role].append(membership)
 
-    def _climb(self, role: str, follows: Callable[[Membership], bool], without: Collection[str]) -> Chains:
+    def _climb(self, role: str, follows: Callable[[Membership], bool], without: Roles) -> Chains:
         chains: Chains = {role: ()}
         queue = [role]
         for member in queue:
@@ -34,14 +39,18 @@ class Access:
                     queue.append(membership.role)
         return chains
 
-    def inherited(self, role: str, without: Collection[str] = ()) -> Chains:
+    def _inherited(self, role: str, without: Roles = NONE) -> Chains:
         """The roles whose privileges this one has without asking."""
         return self._climb(role, lambda m: m.inherits, without) | {PUBLIC: ()}
 
-    def identities(self, role: str, without: Collection[str] = ()) -> Iterator[tuple[str, Chains]]:
-        """The role itself, then each that it can SET ROLE to. A query runs as just one of them."""
-        for assumed, chain in self._climb(role, lambda m: m.can_set, without).items():
-            yield assumed, {name: (*chain, *rest) for name, rest in self.inherited(assumed, without).items()}
+    def _identities(self, role: str, without: Roles = NONE) -> dict[str, Chains]:
+        """The role itself, then each that it gains something by assuming. A query runs as just one of them."""
+        own = self.inherited(role, without)
+        return {role: own} | {
+            assumed: {name: (*chain, *rest) for name, rest in self.inherited(assumed, without).items()}
+            for assumed, chain in self._climb(role, lambda m: m.can_set, without).items()
+            if chain and (assumed not in own or self.is_superuser(assumed))
+        }
 
     def is_superuser(self, role: str) -> bool:
         return role in self.catalog.roles and self.catalog.roles[role].superuser
@@ -59,33 +68,28 @@ class Access:
             yield f"its ownership by {on.owner}{through(on.owner)}"
         if READ_ALL in usable and kind != "CONNECT":
             yield f"{READ_ALL}{through(READ_ALL)}"
-        for held in on.privileges:
-            if held.kind == kind and held.grantee in usable and held.column in (None, column):
+        for held in on.giving(kind, column):
+            if held.grantee in usable:
                 to = "PUBLIC" if held.grantee == PUBLIC else held.grantee + through(held.grantee)
                 yield f"a grant by {held.grantor} to {to}"
 
     def can_grant(self, on: Securable, kind: str, column: str | None = None) -> bool:
         mine = self.inherited(self.catalog.me)
-        options = (p for p in on.privileges if p.grantable and p.kind == kind and p.column in (None, column))
+        options = (privilege for privilege in on.giving(kind, column) if privilege.grantable)
         return self.is_superuser(self.catalog.me) or on.owner in mine or any(p.grantee in mine for p in options)
 
-    def can_connect(self, role: str, without: Collection[str] = ()) -> bool:
+    def can_connect(self, role: str, without: Roles = NONE) -> bool:
         """A group is taken to, since it is its members who sign in."""
         is_login = self.catalog.roles[role].login
         return not is_login or self.holds(role, self.inherited(role, without), self.catalog.database, "CONNECT")
 
-    def ways(self, principal: str, cells: Collection[Cell], without: Collection[str] = ()) -> dict[Cell, list[str]]:
-        """For each cell that the principal can select, what gives it. SELECT is no use without USAGE on the schema."""
-        found: dict[Cell, dict[str, None]] = {}
-        for role, usable in self.identities(principal, without) if principal in self.catalog.roles else ():
-            schemas = {cell.schema for cell in cells} & self.catalog.schemas.keys()
-            entered = {name for name in schemas if self.holds(role, usable, self.catalog.schemas[name], "USAGE")}
-            for cell in cells:
-                relation = self.catalog.relations.get((cell.schema, cell.table))
-                if cell.schema in entered and relation and cell.column in relation.columns:
-                    for source in self._sources(role, usable, relation, "SELECT", cell.column):
-                        found.setdefault(cell, {})[source] = None
-        return {cell: list(sources) for cell, sources in found.items()}
+    def ways(self, principal: str, cell: Cell, without: Roles = NONE) -> Iterator[str]:
+        """What lets the principal select the cell. SELECT is no use without USAGE on the schema."""
+        relation = self.catalog.relations.get((cell.schema, cell.table))
+        if principal in self.catalog.roles and relation and cell.column in relation.columns:
+            for role, usable in self.identities(principal, without).items():
+                if self.holds(role, usable, self.catalog.schemas[cell.schema], "USAGE"):
+                    yield from self._sources(role, usable, relation, "SELECT", cell.column)
 
     def failing_sources(self, view: Relation, reader: str) -> list[str]:
         """The tables under a view that it cannot read, which makes every query on it fail."""
@@ -98,16 +102,14 @@ class Access:
         ]
 
     def routes(self, principal: str, cells: Collection[Cell], agreed: Mapping[str, set[Cell]]) -> list[str]:
-        own_roles = {role for _, usable in self.identities(principal) for role in usable}
+        own_roles = {role for usable in self.identities(principal).values() for role in usable}
         explained = {cell for role in own_roles for cell in agreed.get(role, ())}
         by_route: defaultdict[str, list[Cell]] = defaultdict(list)
         for cell in sorted(set(cells) - explained):
-            doors = self._doors(cell)
-            opened = self.ways(principal, doors - explained)
             for route in {
                 source if door == cell else f"{names.join(*door[:2])}, which it reads by {source}"
-                for door, sources in opened.items()
-                for source in sources
+                for door in self._doors(cell) - explained
+                for source in self.ways(principal, door)
             }:
                 by_route[route].append(cell)
         return [f"{listed(columns)} through {route}" for route, columns in sorted(by_route.items())]

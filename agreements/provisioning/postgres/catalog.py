@@ -1,6 +1,7 @@
 """A database's roles and privileges, read from its catalog in a fixed number of queries. It reads no row of data."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -35,7 +36,21 @@ class Privilege(NamedTuple):
 @dataclass
 class Securable:
     owner: str
-    privileges: list[Privilege] = field(default_factory=list)
+    # Both by grantee and by what they give, since a busy table has thousands.
+    by_grantee: dict[str, list[Privilege]] = field(default_factory=dict)
+    _by_target: dict[tuple[str, str | None], list[Privilege]] = field(default_factory=dict)
+
+    def add(self, privilege: Privilege) -> None:
+        self.by_grantee.setdefault(privilege.grantee, []).append(privilege)
+        self._by_target.setdefault((privilege.kind, privilege.column), []).append(privilege)
+
+    def giving(self, kind: str, column: str | None = None) -> Iterator[Privilege]:
+        """The privileges that give this, on the whole or on the column."""
+        for target in dict.fromkeys((None, column)):
+            yield from self._by_target.get((kind, target), ())
+
+    def gives(self, grantee: str, kind: str) -> bool:
+        return any(privilege.kind == kind for privilege in self.by_grantee.get(grantee, ()))
 
 
 @dataclass
@@ -115,7 +130,7 @@ def read(connection: Connection[Any]) -> Catalog:
         ((me, version, database_oid, database_name, database_owner, signed_in),) = connection.execute(_DATABASE)
         schemas = {oid: (name, Securable(names[owner])) for oid, name, owner in connection.execute(_SCHEMAS)}
         relations = {
-            oid: Relation(names[owner], [], (schemas[schema][0], name), columns, *traits)
+            oid: Relation(names[owner], {}, {}, (schemas[schema][0], name), columns, *traits)
             for oid, schema, name, owner, *traits, columns in connection.execute(_RELATIONS, [list(schemas)])
         }
         database = Securable(names[database_owner])
@@ -124,7 +139,7 @@ def read(connection: Connection[Any]) -> Catalog:
         holders |= {("relation", oid): relation for oid, relation in relations.items()}
         for kind, oid, column, grantor, grantee, privilege, grantable in connection.execute(_PRIVILEGES):
             if holder := holders.get((kind, oid)):
-                holder.privileges.append(Privilege(names[grantee], names[grantor], privilege, grantable, column))
+                holder.add(Privilege(names[grantee], names[grantor], privilege, grantable, column))
         _link(connection, relations)
     return Catalog(
         me=me,

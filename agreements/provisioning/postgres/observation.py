@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from agreements.provisioning.platform import Cell, Check, Grant, Plan
 from agreements.provisioning.postgres.access import Access
-from agreements.provisioning.postgres.catalog import Catalog, Relation
+from agreements.provisioning.postgres.catalog import PUBLIC, Catalog, Relation
 from agreements.provisioning.postgres.planner import Planner
 from meshgov.core import names
 from meshgov.core.connections.models import Connection
@@ -18,7 +18,7 @@ class Seen:
         self.catalog, self.access = catalog, Access(catalog)
         self._holdings: defaultdict[str, list[Relation]] = defaultdict(list)
         for relation in catalog.relations.values():
-            for grantee in {privilege.grantee for privilege in relation.privileges}:
+            for grantee in relation.by_grantee:
                 self._holdings[grantee].append(relation)
 
     def roles(self) -> Collection[str]:
@@ -31,20 +31,21 @@ class Seen:
         return {
             Cell(*relation.name, column)
             for relation in self._holdings[role]
-            for privilege in relation.privileges
-            if privilege.grantee == role and privilege.kind == "SELECT"
+            for privilege in relation.by_grantee[role]
+            if privilege.kind == "SELECT"
             for column in ([privilege.column] if privilege.column else relation.columns)
         }
 
-    def unreadable(self, principal: str, cells: Collection[Cell], *, without: Collection[str]) -> set[Cell]:
+    def unreadable(self, principal: str, cells: Collection[Cell], *, without: frozenset[str]) -> set[Cell]:
         if principal not in self.catalog.roles or not self.access.can_connect(principal, without):
             return set(cells)
-        relations, granted = self.catalog.relations, self.access.ways(principal, cells, without)
-        broken = {t for t in {cell[:2] for cell in granted} if self.access.failing_sources(relations[t], principal)}
+        granted = {cell for cell in cells if any(self.access.ways(principal, cell, without))}
+        tables = {cell[:2] for cell in granted}
+        broken = {table for table in tables if self.access.failing_sources(self.catalog.relations[table], principal)}
         return {cell for cell in cells if cell not in granted or cell[:2] in broken}
 
     def must_assume(self, principal: str, role: str) -> bool:
-        return role in dict(self.access.identities(principal)) and role not in self.access.inherited(principal)
+        return role in self.access.identities(principal)
 
     def routes(self, principal: str, cells: Collection[Cell], agreed: Mapping[str, set[Cell]]) -> list[str]:
         return self.access.routes(principal, cells, agreed)
@@ -84,5 +85,5 @@ class Seen:
 
     def _manageable(self, table: Relation) -> bool:
         schema = self.catalog.schemas[table.name[0]]
-        open_to_all = any(p.kind == "USAGE" and p.grantee == "public" for p in schema.privileges)
+        open_to_all = schema.gives(PUBLIC, "USAGE")
         return self.access.can_grant(table, "SELECT") and (open_to_all or self.access.can_grant(schema, "USAGE"))

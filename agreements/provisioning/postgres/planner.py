@@ -5,7 +5,7 @@ from collections import defaultdict
 from agreements.provisioning.platform import Grant, Plan
 from agreements.provisioning.postgres import sql
 from agreements.provisioning.postgres.access import Access
-from agreements.provisioning.postgres.catalog import Privilege, Relation, Securable, TableName
+from agreements.provisioning.postgres.catalog import PUBLIC, Privilege, Relation, Securable, TableName
 from meshgov.core import names
 from meshgov.core.words import did_you_mean, listed
 
@@ -56,7 +56,7 @@ class Planner:
         return {table: columns for table, columns in wanted.items() if columns}
 
     def _held(self, on: Securable) -> list[Privilege]:
-        return [privilege for privilege in on.privileges if privilege.grantee == self.grant.role]
+        return on.by_grantee.get(self.grant.role, [])
 
     def _revocable(self, on: Securable, held: list[Privilege], what: str) -> list[Privilege]:
         """Revoking what another grantor gave succeeds and does nothing, even for a superuser."""
@@ -147,7 +147,7 @@ class Planner:
 
     def _entry(self, on: Securable, kind: str, what: str) -> list[str]:
         """The way in to the tables. It is granted unless everyone has it."""
-        if any(p.kind == kind and p.grantee in (self.grant.role, "public") for p in on.privileges):
+        if on.gives(self.grant.role, kind) or on.gives(PUBLIC, kind):
             return []
         if self._may(on, kind):
             return [f"GRANT {kind} ON {what} TO {self.role}"]
