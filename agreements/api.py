@@ -15,6 +15,7 @@ from agreements.representation import Access, as_json
 from agreements.terms import AccessBody, Consumer, Provisioning, Report
 from meshgov.core.errors import Invalid, NotFound
 from meshgov.core.people.models import ADMIN, CONNECTOR
+from meshgov.core.people.queries import actor_names
 from meshgov.core.shapes import parse
 from meshgov.core.web.api import Endpoint, reply
 from meshgov.core.web.openapi import lists, query
@@ -112,9 +113,10 @@ class Action(AgreementEndpoint):
 class History(Endpoint):
     @lists(None)
     def get(self, _: object, id: str) -> HttpResponse:
-        """The agreement's events, as CloudEvents."""
+        """The agreement's events, as CloudEvents. `actorname` is today's name of whoever acted."""
         history = queries.history(queries.agreement(id, even_deleted=True))
-        return self.page(history, lambda rows: (recorded.cloud_event() for recorded in rows))
+        names = actor_names(recorded.actor for recorded in history)
+        return self.page(history, lambda rows: (row.cloud_event() | {"actorname": names[row.actor]} for row in rows))
 
 
 class ProvisioningRecord(Endpoint):

@@ -11,7 +11,7 @@ from contracts.queries import Outlet
 from contracts.spec import model as spec
 from contracts.spec.classification import INTERNAL, RESTRICTED, above
 from meshgov.core.connections.models import Connection
-from meshgov.core.connections.queries import covering
+from meshgov.core.connections.queries import covering, is_uncovered
 from meshgov.core.errors import Invalid
 from meshgov.core.people import queries as people
 from meshgov.core.people.commands import require_active
@@ -122,7 +122,7 @@ def basis_of(deal: Deal, contract: Contract, server: spec.Server, chosen: list[s
     levels = classifications.levels(live, chosen)
     readings = [_reading(found, server, levels[found.path]) for found in chosen]
     guarded_role = any(r.role == deal.terms.role and r.second_level_approvers.strip() for r in _roles(live, server))
-    uncovered = Connection.objects.filter(platform=server.platform).exists() and not covering(server.address)
+    uncovered = is_uncovered(server.platform, server.address)
     needs = {PROVIDER: True, COMPLIANCE: RESTRICTED in levels.values() or guarded_role, ADMIN: uncovered}
     return Basis(
         team_id=contract.team_id,

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from django.db.models import Q
 
 from agreements import queries
-from agreements.models import BINDING, Agreement
+from agreements.models import BINDING, TERMINATED, Agreement
+from agreements.naming import named
 from contracts import events as registry_events
 from contracts import queries as registry
 from contracts.spec import model as spec
@@ -20,9 +21,10 @@ from meshgov.core.words import listed
 
 
 def _refuse(what: str, agreements: Iterable[Agreement], advice: str = "End them first.") -> None:
-    if found := [
-        f"{a.id} ({a.state if a.is_waiting or a.is_binding else 'grant not yet removed'})" for a in agreements
-    ]:
+    states = (
+        (row, "grant not yet removed" if row.agreement.state == TERMINATED else row.state) for row in named(agreements)
+    )
+    if found := [f"{row} ({state.lower()}, id {row.agreement.id})" for row, state in states]:
         raise Conflict("in-use", f"{what}, since agreements rest on it: {listed(found)}. {advice}")
 
 

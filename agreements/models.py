@@ -39,6 +39,7 @@ class Agreement(StateMachine, Projection):
     replaces = id_field(default="", db_index=True)
     replaces_generation = models.IntegerField(null=True)
     replaced_by = id_field(default="")
+    end_cause = models.CharField(max_length=30, default="")
 
     active = models.BooleanField(default=False)
     starts_at = models.DateTimeField(null=True)

@@ -76,7 +76,7 @@ def _live(agreement: Agreement, event: Event) -> None:
             agreement.ends_at = event.ends_at
         case events.AccessTerminated():
             agreement.end()
-            agreement.replaced_by = event.replaced_by or ""
+            agreement.end_cause, agreement.replaced_by = event.cause, event.replaced_by or ""
             agreement.ends_at = min(agreement.ends_at or agreement.changed_at, agreement.changed_at)
         case events.AccessReassessed() | events.AccessReassessmentDue():
             agreement.reassess_on = event.reassess_on

@@ -9,6 +9,7 @@ from agreements import approvals
 from agreements.commands.lifecycle import provisioner_of
 from agreements.models import REJECTED, WITHDRAWN, Agreement
 from agreements.terms import AccessBody, Approval, Provisioning
+from meshgov.core.connections.queries import covering
 from meshgov.core.log.events import stamp
 from meshgov.core.people.queries import emails
 from meshgov.core.shapes import Json
@@ -32,6 +33,11 @@ class Access(AccessBody):
     )
     notes: list[str]
     provisioning: Provisioning | None
+
+
+def lacks_role(agreement: Agreement) -> bool:
+    """meshgov could grant on this platform, but has been given nobody to grant to."""
+    return not agreement.principal and covering(agreement.address) is not None
 
 
 def notes(agreement: Agreement) -> list[str]:

@@ -6,7 +6,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.http import require_POST
 
 from agreements.models import Agreement
-from agreements.views.naming import named
+from agreements.naming import named
 from meshgov.core.log import integrity
 from meshgov.core.log.events import read
 from meshgov.core.log.models import Entry
@@ -36,11 +36,17 @@ def log(request: HttpRequest) -> HttpResponse:
         r.event.id for r, _, _ in rows if r.event.resource == "user"
     ]
     agreements = named(Agreement.objects.filter(id__in=[entry.subject for entry in page if entry.resource == "access"]))
-    titles = {row.agreement.id: f"{row.consumer} → {row.product}" for row in agreements}
+    titles = {row.agreement.id: str(row) for row in agreements}
     return render(
         request,
         "compliance/log.html",
-        {"page": page, "rows": rows, "people": actor_names(people), "kinds": KINDS, "agreements": titles},
+        {
+            "page": page,
+            "rows": rows,
+            "people": actor_names(people),
+            "kinds": {resource: words for resource, (words, _) in KINDS.items()},
+            "agreements": titles,
+        },
     )
 
 

@@ -58,8 +58,10 @@ def outlet(product_id: str, port_name: str) -> Outlet:
     if offering is None:
         raise Invalid("unknown-product", f"There is no data product {product_id}.", field="provider.dataProductId")
     ports = {port.name: port for port in offering.ports.all()}
+    if not ports:
+        raise Invalid("unknown-port", f"{offering} has no output ports yet.", field="provider.outputPortId")
     if port_name not in ports:
-        detail = f"{offering} has no output port {port_name}. It has {listed(ports) or 'none'}."
+        detail = f"{offering} has no output port {port_name}. It has {listed(ports)}."
         raise Invalid("unknown-port", detail, field="provider.outputPortId")
     port = ports[port_name]
     promised = contracts().filter(id=port.contract_id, team_id=offering.team_id).first()

@@ -94,7 +94,7 @@ def test_a_new_version_does_not_overwrite_a_draft(mesh):
 
 def test_a_contract_can_be_uploaded(mesh):
     file = SimpleUploadedFile("new.yaml", to_yaml(mesh.contract(id="new")).encode("utf-16"))
-    assert mesh.browser("max").post("/new/contract/source", {"file": file}).url == "/contracts/new"
+    assert submit(mesh.browser("max"), "/new/contract/source", file=file).url == "/contracts/new"
 
 
 @pytest.mark.parametrize("older", [False, True])
@@ -149,8 +149,12 @@ def test_an_untouched_offer_form_is_no_change(mesh):
 def test_a_page_that_has_gone_stale_approves_nothing(mesh):
     mesh.ask()
     mesh.ask(columns="amount margin")
-    page = mesh.browser("paula").post("/agreements/a1/approve", {"revision": 1})
-    assert (page.status_code, Fields(page.text).values["revision"], mesh.get()["state"]) == (409, ["1"], "requested")
+    page = mesh.browser("paula").post("/agreements/a1/approve", {"revision": 1}, follow=True)
+    assert ("Nothing was decided" in page.text, "orders.margin" in page.text, mesh.get()["state"]) == (
+        True,
+        True,
+        "requested",
+    )
 
 
 def test_the_inbox_holds_what_each_person_can_act_on(mesh):
@@ -211,3 +215,77 @@ def test_users_text_stays_text_on_every_page(mesh, receiver):
         assert "<script>alert" not in page.text
         assert 'href="javascript' not in page.text
         assert "default-src 'self'" in page["Content-Security-Policy"]
+
+
+@pytest.mark.parametrize(
+    ("path", "meanwhile"),
+    [
+        ("/contracts/orders/edit", lambda mesh: mesh.publish("2.0.0", without=["order_id"])),
+        (
+            "/products/orders/edit",
+            lambda mesh: mesh.ok("paula", "PUT", "dataproducts/orders", mesh.product(name="New")),
+        ),
+        ("/teams/marketing/edit", lambda mesh: mesh.team("marketing", carl="Owner")),
+        ("/connections/shop/edit", lambda mesh: mesh.connect(principals={})),
+    ],
+)
+def test_a_form_that_has_gone_stale_saves_nothing(mesh, path, meanwhile):
+    mesh.connect()
+    admin = mesh.browser("admin")
+    fields = Fields(admin.get(path).text).values | {"version": "3.0.0"}
+    meanwhile(mesh)
+    before = mesh.feed()
+    for _ in range(2):
+        page = admin.post(path, fields)
+        assert "Somebody changed this" in page.text
+        fields = Fields(page.text).values
+    assert mesh.feed() == before
+
+
+def test_ticking_columns_never_passes_for_the_whole_port(mesh):
+    mesh.ask(columns=None)
+    paula, path = mesh.browser("paula"), "/agreements/a1/counter"
+    assert "either all columns or single ones" in submit(paula, path, columns=["orders.amount"], usage="x").text
+    submit(paula, path, columns=["orders.amount"], whole_port="")
+    assert mesh.get()["terms"]["columns"] == ["orders.amount"]
+
+
+def test_a_connections_consumer_must_be_a_team_or_an_address(mesh):
+    mesh.connect(principals={})
+    admin, path = mesh.browser("admin"), "/connections/shop/edit"
+    assert (
+        "Did you mean marketing?" in submit(admin, path, principals__0__who="Marketting", principals__0__names="r").text
+    )
+    submit(admin, path, principals__0__who="Marketing", principals__0__names="r")
+    assert mesh.ok("admin", "GET", "connections/shop")["principals"] == {"marketing": ["r"]}
+
+
+def test_a_rows_mistake_shows_in_its_cell(mesh):
+    page = submit(mesh.browser("admin"), "/teams/finance/edit", members__1__emailAddress="nina")
+    assert list(page.context["tables"][0].formset.errors[1]) == ["emailAddress"]
+    page = submit(mesh.browser("admin"), "/contracts/orders/edit", servers__1__server="dev", servers__1__host="db")
+    assert list(page.context["tables"][1].formset.errors[1]) == ["database", "schema"]
+
+
+def test_a_deletion_that_would_be_refused_is_not_offered_and_asking_deletes_nothing(mesh):
+    paula = mesh.browser("paula")
+    assert paula.get("/products/orders/delete").context["button"] == "Delete"
+    mesh.approved()
+    assert "Marketing → Orders (in force" in paula.get("/products/orders/delete").text
+
+
+def test_an_agreement_with_no_role_says_that_nothing_is_granted(mesh):
+    mesh.connect()
+    mesh.ask(principal=None)
+    assert "approving this grants nothing" in mesh.browser("paula").get("/agreements/a1").text
+    mesh.do("paula", "approve")
+    assert "Nothing has been granted" in mesh.browser("mia").get("/agreements/a1").text
+    assert "You have access" not in mesh.browser("mia").get("/").text
+
+
+def test_the_pages_name_the_last_day_and_a_replacement_truly(mesh):
+    mesh.approved(info={"endDate": "2027-02-19"})
+    assert "Access ends after 19 February" in mesh.browser("mia").get("/agreements/a1").text
+    mesh.do("paula", "approve", mesh.do("carl", "amend", terms={"usage": "x"})["id"])
+    page = mesh.browser("mia").get("/agreements/a1").text
+    assert ("Replaced" in page, "holds until" in page) == (True, False)

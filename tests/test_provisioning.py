@@ -142,6 +142,7 @@ def test_grants_return_after_a_rebuild_and_leave_a_renamed_table(mesh, warehouse
 def test_a_lost_grant_option_is_named_with_the_statement_that_mends_it(mesh, warehouse):
     mesh.granted()
     warehouse.run("ALTER DEFAULT PRIVILEGES FOR ROLE etl REVOKE SELECT ON TABLES FROM steward")
+    assert "made again in sales" in mesh.ok("admin", "POST", "connections/shop/test")["checks"][-1]["detail"]
     warehouse.rebuild_orders()
     mesh.reconcile()
     assert mesh.status() == "provisioning-failed"

@@ -1,6 +1,8 @@
 import contextlib
 import json
+import socket
 import threading
+import time
 
 import pytest
 from standardwebhooks import Webhook
@@ -158,3 +160,18 @@ def test_the_sample_receiver_ends_up_right_whatever_the_order(mesh):
         server.shutdown()
     assert permissions.current() == [("marketing_ro", "orders/main", ["orders.order_id"])]
     assert ("a1", "deprovisioning-succeeded") in reports
+
+
+def test_a_receiver_that_drips_its_answer_is_cut_off(monkeypatch):
+    def drip(server):
+        with server.accept()[0] as caller, contextlib.suppress(OSError):
+            caller.sendall(b"HTTP/1.1 200 OK\r\nX-Slow: ")
+            for _ in range(300):
+                caller.sendall(b"x")
+                time.sleep(0.05)
+            caller.sendall(b"\r\n\r\n")
+
+    monkeypatch.setattr(sender, "TIMEOUT_SECONDS", 0.5)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=drip, args=[server], daemon=True).start()
+        assert not sender.send(f"http://127.0.0.1:{server.getsockname()[1]}/", SECRET, {"id": "1"}).accepted

@@ -41,6 +41,7 @@ class Migration(migrations.Migration):
                 ("replaces", models.CharField(db_index=True, default="", max_length=256)),
                 ("replaces_generation", models.IntegerField(null=True)),
                 ("replaced_by", models.CharField(default="", max_length=256)),
+                ("end_cause", models.CharField(default="", max_length=30)),
                 ("active", models.BooleanField(default=False)),
                 ("starts_at", models.DateTimeField(null=True)),
                 ("ends_at", models.DateTimeField(db_index=True, null=True)),

@@ -6,8 +6,8 @@ from django.db.models import Q
 from agreements import queries
 from agreements.assessment import standard_terms
 from agreements.models import BINDING, Agreement
+from agreements.naming import Named, named
 from agreements.views.inbox import tasks
-from agreements.views.naming import Named, named
 from contracts.spec.model import Column, Contract
 from meshgov.core.actors import Actor
 
@@ -32,7 +32,10 @@ def my_agreements(actor: Actor, product_id: str) -> list[Named]:
 @register.simple_tag
 def my_products(actor: Actor) -> set[str]:
     """The products that this person can read today."""
-    return set(Agreement.objects.filter(queries.consumed_by(actor), active=True).values_list("product_id", flat=True))
+    real = Q(provisioning_status="provisioned") | Q(inherited=True)
+    return set(
+        Agreement.objects.filter(queries.consumed_by(actor), real, active=True).values_list("product_id", flat=True)
+    )
 
 
 @register.simple_tag

@@ -4,6 +4,7 @@ from typing import Any
 from uuid import uuid4
 
 from django import forms
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
@@ -14,29 +15,36 @@ from agreements.commands.actions import ACTIONS
 from agreements.commands.lifecycle import REASSESS_AFTER
 from agreements.commands.negotiation import Answer
 from agreements.models import Agreement
+from agreements.naming import named
 from agreements.projectors import take_deal
+from agreements.representation import lacks_role
 from agreements.terms import PROVIDER, AccessBody, Approval, Consumer, Deal
-from agreements.views.naming import named
 from agreements.views.terms_form import TermsForm
 from contracts import queries as registry
 from contracts.models import Product
+from contracts.queries import Outlet
 from meshgov.core import clock
 from meshgov.core.actors import SYSTEM, Actor
+from meshgov.core.connections.queries import covering
 from meshgov.core.errors import MeshError, NotFound
-from meshgov.core.people.queries import emails
+from meshgov.core.people.models import ADMIN
+from meshgov.core.people.queries import emails, with_role
 from meshgov.core.shapes import parse
 from meshgov.core.teams import queries as teams
 from meshgov.core.teams.models import team_name
-from meshgov.core.templatetags.portal import on_day
+from meshgov.core.templatetags.portal import last_day, on_day
 from meshgov.core.web.forms import Form, Paragraph, day, posted
 from meshgov.core.web.pages import actor_of, done
 from meshgov.core.words import listed
 
 
-def _consumers(actor: Actor, provider: Product) -> dict[str, tuple[str, Consumer]]:
+def _consumers(actor: Actor, outlet: Outlet) -> dict[str, tuple[str, Consumer]]:
     """For whom this person may ask, the likeliest first."""
-    names = teams.writable(actor)
-    order = sorted(names, key=lambda team: (not actor.belongs_to(team), team == provider.team_id))
+    names, provider, connection = teams.writable(actor), outlet.product, covering(outlet.server.address)
+    with_roles = connection.team_principals if connection else {}
+    order = sorted(
+        names, key=lambda team: (not actor.belongs_to(team), team == provider.team_id, not with_roles.get(team))
+    )
     found = {f"team:{team}": (names[team], Consumer(team_id=team)) for team in order}
     for product in Product.objects.filter(team_id__in=actor.teams).exclude(id=provider.id).defer("document"):
         found[f"product:{product.id}"] = (
@@ -50,7 +58,7 @@ def request_access(request: HttpRequest, id: str) -> HttpResponse:
     actor, product = actor_of(request), registry.product(id)
     first = product.ports.first()
     outlet = registry.outlet(id, request.GET.get("port") or (first.name if first else ""))
-    consumers = _consumers(actor, product)
+    consumers = _consumers(actor, outlet)
     chosen = request.POST["consumer"] if request.POST.get("consumer") in consumers else next(iter(consumers))
     stated = consumers[chosen][1]
     consumer = assessment.consumer_of(stated)
@@ -108,6 +116,8 @@ def _forecast(actor: Actor, form: TermsForm, parties: dict[str, Any]) -> dict[st
         "automatic": automatic,
         "seats": approvals.Directory().seats(draft),
         "restricted": restricted,
+        "lacks_role": lacks_role(draft),
+        "admins": with_role(ADMIN),
         "deal": deal,
         "count": len(basis.readings),
     }
@@ -119,12 +129,9 @@ def _outcome(agreement: Agreement) -> str:
             f"It now waits for {listed(approvals.title(need, agreement) for need in approvals.outstanding(agreement))}."
         )
     if agreement.state == "terminating" and agreement.ends_at:
-        return f"Notice is given. Access lasts until {on_day(agreement.ends_at)}."
-    return (
-        "Your offer now waits for the consumer."
-        if agreement.state == "countered"
-        else f"The agreement is {agreement.state}."
-    )
+        return f"Notice is given. Access lasts until {on_day(last_day(agreement.ends_at))}."
+    said = {"countered": "Your offer now waits for the consumer.", "terminated": "The agreement has ended."}
+    return said.get(agreement.state, f"The request is {agreement.state}.")
 
 
 class AnswerForm(Form):
@@ -139,8 +146,6 @@ def _question(action: str, agreement: Agreement) -> tuple[str, str, str]:
     notice_ends = min(filter(None, (agreement.deal.terms.notice.after(now), agreement.ends_at)))
     what = f"access to {row.product} for {row.consumer}"
     return {
-        "approve": (f"Approve {what}?", "Go back to read the terms as they are now.", "Approve"),
-        "accept": (f"Accept {row.provider}'s offer?", "Go back to read the terms as they are now.", "Accept"),
         "reject": (
             f"Reject {what}?",
             "They can ask again. If other terms would do, go back and offer those.",
@@ -149,7 +154,7 @@ def _question(action: str, agreement: Agreement) -> tuple[str, str, str]:
         "withdraw": (f"Withdraw the request for {row.product}?", "You can ask again at any time.", "Withdraw"),
         "cancel": (
             f"Give notice on {what}?",
-            f"Access lasts until {on_day(notice_ends)}, and is then removed. Notice cannot be taken back.",
+            f"Access lasts until {on_day(last_day(notice_ends))}, and is then removed. Notice cannot be taken back.",
             "Give notice",
         ),
         "revoke": (
@@ -187,6 +192,10 @@ def act(request: HttpRequest, id: str, action: str) -> HttpResponse:
             return done(
                 request, "The access is confirmed." if action == "reassess" else _outcome(agreement), "agreement", id
             )
+    if action in ("approve", "accept"):
+        # Nothing was typed, and what they need to see is the agreement as it is now.
+        messages.error(request, " ".join(["Nothing was decided.", *map(str, form.non_field_errors())]))
+        return redirect("agreement", id)
     title, about, button = _question(action, agreement)
     return form.page(
         request,

@@ -7,9 +7,9 @@ from django.views.decorators.http import require_POST
 
 from agreements.commands import progress
 from agreements.models import Agreement
+from agreements.naming import named
 from agreements.provisioning import reconciler, service
 from agreements.provisioning.platform import platform_of
-from agreements.views.naming import named
 from meshgov.core.connections import queries
 from meshgov.core.connections.models import Connection
 from meshgov.core.people.models import ADMIN

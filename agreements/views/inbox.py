@@ -8,7 +8,7 @@ from django.shortcuts import render
 
 from agreements import approvals, queries, rules
 from agreements.models import APPROVED, COUNTERED, REQUESTED, WAITING, Agreement
-from agreements.views.naming import named
+from agreements.naming import named
 from meshgov.core import clock
 from meshgov.core.actors import Actor
 from meshgov.core.people.models import ADMIN, COMPLIANCE

@@ -11,10 +11,10 @@ from django.shortcuts import render
 from agreements import approvals, queries, representation, rules
 from agreements.commands.lifecycle import provisioner_of
 from agreements.models import Agreement
+from agreements.naming import STATE_WORDS, named
 from agreements.provisioning import service
 from agreements.provisioning.platform import Cell, platform_of
 from agreements.views import story
-from agreements.views.naming import STATE_WORDS, named
 from contracts import queries as registry
 from contracts.spec.classification import INTERNAL, above
 from meshgov.core import clock
@@ -59,8 +59,9 @@ def agreement(request: HttpRequest, id: str) -> HttpResponse:
         "terms": story.terms_of(found.deal),
         "columns": _columns(found),
         "notes": representation.notes(found),
-        "amendment": queries.amendments(found).first(),
+        "amendment": queries.amendments(found).first() if found.is_binding else None,
         "connection": provisioner_of(found),
+        "lacks_role": representation.lacks_role(found),
     }
     if found.is_waiting:
         return render(request, "agreements/decision.html", context | _decision(found, actor, context["columns"]))

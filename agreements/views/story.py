@@ -24,7 +24,7 @@ _SENTENCES: dict[type[events.AccessEvent], str] = {
     events.AccessUpdated: "{who} changed the request",
     events.AccessCountered: "{who} offered other terms",
     events.AccessAccepted: "{who} accepted the offer",
-    events.AccessApproved: "Everyone who must has approved",
+    events.AccessApproved: "All approvals are in",
     events.AccessInherited: "It is in force without approval, since the access existed already",
     events.AccessRejected: "{who} rejected the request",
     events.AccessWithdrawn: "{who} withdrew the request",
@@ -67,6 +67,8 @@ class Value:
     parts: list[tuple[str, str]]
     changed: bool
     was: str = ""
+    # How many unchanged columns are left out of a long list.
+    same: int = 0
 
 
 def _day(day: date | None) -> str:
@@ -137,6 +139,8 @@ class Story:
                 before.event, events.AccessRebased | events.AccessReassessmentDue
             ):
                 return "Its columns changed with that"
+            case events.AccessDeprovisioned() if self.agreement.replaced_by:
+                return "Its own grant was removed. Access goes on under the amendment"
             case events.AccessTerminated():
                 return _CAUSES[event.cause]
             case events.AccessProvisioningStarted() | events.AccessDeprovisioningStarted():
@@ -183,4 +187,6 @@ def _columns(old: list[str], new: list[str]) -> Value:
     parts = [(path, "" if path in before else "added") for path in new] + [
         (path, "removed") for path in old if path not in now
     ]
-    return Value(parts, before != now)
+    if len(parts) <= 25:
+        return Value(parts, before != now)
+    return Value([part for part in parts if part[1]], before != now, same=len(before & now))

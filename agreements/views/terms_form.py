@@ -130,6 +130,8 @@ class TermsForm(Form):
     def clean(self) -> None:
         if not (self.cleaned_data.get("columns") or self.cleaned_data.get("whole_port") or "columns" in self.errors):
             self.add_error("columns", "Tick at least one column.")
+        elif self.cleaned_data.get("columns") and self.cleaned_data.get("whole_port"):
+            self.add_error("columns", "Choose either all columns or single ones, and untick the other.")
 
     def offer(self) -> Json:
         """The `terms` and `info` of the API. A text that came back untouched keeps its exact spelling."""

@@ -62,7 +62,7 @@ def _server_of(team_id: str, port: spec.OutputPort) -> str:
     server = contract.version.spec.server_named(port.server)
     if server is None or port.server not in ("", server.server):
         choices = listed((known.server for known in contract.version.spec.servers), joint="or") or "it has none"
-        detail = f"The port {port.name} must name a server of {contract} in its custom property `server`: {choices}."
+        detail = f"The port {port.name} must say which `server` of {contract} it offers: {choices}."
         raise Invalid("unknown-server", detail, field="outputPorts")
     return server.server
 

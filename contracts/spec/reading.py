@@ -100,7 +100,8 @@ def _from_yaml(text: str) -> Document:
     try:
         return _Builder(yaml.parse(text, Loader=yaml.CSafeLoader)).document()
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        # What is left open is noticed only past the last line.
+        line = min(error.problem_mark.line, text.rstrip().count("\n")) + 1 if error.problem_mark else 1
         nearby = "\n".join(text.split("\n")[max(line - 2, 0) : line])
         hint = next((f" {words}" for pattern, words in _HINTS.items() if re.search(pattern, nearby, re.MULTILINE)), "")
         raise Invalid("malformed-body", f"Line {line} is not JSON or YAML: {error.problem}.{hint}") from None

@@ -14,6 +14,7 @@ from contracts.models import Product, Version
 from contracts.spec import model as spec
 from contracts.spec.reading import to_yaml
 from meshgov.core import names
+from meshgov.core.connections.queries import is_uncovered
 from meshgov.core.errors import MeshError
 from meshgov.core.people.queries import actor_names
 from meshgov.core.teams import queries as teams
@@ -71,7 +72,7 @@ def catalog(request: HttpRequest) -> HttpResponse:
     context["cards"] = [
         _card(
             row,
-            [offered[p.contract_id].version.spec for p in row.ports.all() if p.contract_id in offered],
+            [offered[id].version.spec for id in sorted({p.contract_id for p in row.ports.all()} & offered.keys())],
             context["words"],
         )
         for row in context["rows"]
@@ -135,6 +136,7 @@ def contract(request: HttpRequest, id: str) -> HttpResponse:
         "products": Product.objects.filter(ports__contract_id=id).distinct(),
         "teams": teams.names(),
         "may_edit": actor_of(request).writes_for(found.team_id),
+        "uncovered": [server for server in version.spec.servers if is_uncovered(server.platform, server.address)],
         "held_higher": version == found.current and any(line.is_held_higher for _, lines in tables for line in lines),
     }
     return render(request, "registry/contract.html", context)

@@ -21,7 +21,14 @@ STATUSES = {
     spec.RETIRED: "Retired: no longer served, for good",
 }
 TYPES = ("string", "integer", "number", "boolean", "date", "timestamp", "time", "object", "array")
-SERVER_TYPES = ("postgres", "mysql", "sqlserver", "clickhouse", "redshift", "s3")
+# The usual port of each, and what ODCS requires of it. Other types are written as YAML.
+SERVER_TYPES = {
+    "postgres": ("5432", "host database schema"),
+    "mysql": ("3306", "host database"),
+    "sqlserver": ("1433", "host database schema"),
+    "clickhouse": ("8123", "host database"),
+    "s3": ("", "location"),
+}
 SERVER_KEYS = ("server", "type", "host", "port", "database", "schema", "location")
 NEW: Json = {
     "apiVersion": "v3.2.0",
@@ -79,6 +86,15 @@ class ServerForm(Form):
     schema = line("Schema")
     location = forms.CharField(label="Or location", required=False, widget=forms.TextInput({"placeholder": "s3://…"}))
 
+    def clean(self) -> None:
+        data = self.cleaned_data
+        if not self.has_changed() or data.get("type") not in SERVER_TYPES:
+            return
+        port, needed = SERVER_TYPES[data["type"]]
+        data["port"] = data.get("port") or port
+        for name in (name for name in needed.split() if not data.get(name)):
+            self.add_error(name, f"A {data['type']} server needs this.")
+
 
 class PromiseForm(Form):
     property = line("Promise", required=True, widget=forms.TextInput({"placeholder": "latency"}))
@@ -125,6 +141,7 @@ class ContractEditor:
         self.form = ContractForm(posted(request), initial=self.initial | {"name": current and current.name}).for_id(
             contract.id
         )
+        self.form.based_on(self.stored)
         choose(self.form.fields["team"], own_teams)
         choose(self.form.fields["status"], STATUSES)
         choose(self.form.fields["notice"], notice_choices(contract.notice_period))
@@ -150,7 +167,7 @@ class ContractEditor:
             "Add a server",
             "Never a password: those belong in a connection.",
         )
-        self.servers.choose("type", _options(SERVER_TYPES, servers, "type"))
+        self.servers.choose("type", _options(tuple(SERVER_TYPES), servers, "type"))
         self.promises = Promises(request, self.stored.get("slaProperties", []))
         self.tables = [self.columns, self.servers, self.promises]
 

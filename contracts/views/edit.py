@@ -101,11 +101,8 @@ class SourceForm(Form):
 def source(request: HttpRequest, id: str = "") -> HttpResponse:
     actor, current = actor_of(request), queries.contract(id) if id else None
     _own_teams(actor, current)
-    form = SourceForm(
-        posted(request),
-        request.FILES or None,
-        initial={"text": reading.to_yaml(_next_draft(request, id)) if id else ""},
-    )
+    text = reading.to_yaml(_next_draft(request, id)) if id else ""
+    form = SourceForm(posted(request), request.FILES or None, initial={"text": text}).based_on(text)
     if form.is_valid():
         with form.refusals():
             file = form.cleaned_data["file"]

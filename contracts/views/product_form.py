@@ -59,6 +59,7 @@ class ProductEditor:
             else {}
         )
         self.form = ProductForm(posted(request), initial=self.initial | suggested).for_id(current.id if current else "")
+        self.form.based_on(self.stored)
         choose(self.form.fields["team"], own_teams)
         choose(
             self.form.fields["status"],

@@ -1,5 +1,6 @@
 """`meshgov access`: agreements from the command line."""
 
+import re
 from typing import Annotated, Any
 from uuid import uuid4
 
@@ -8,7 +9,7 @@ import typer
 from meshgov.cli import output
 from meshgov.cli.client import Client
 from meshgov.cli.output import Format, FormatOption, plain
-from meshgov.core.errors import Invalid, NotFound
+from meshgov.core.errors import Conflict, Invalid, NotFound
 
 app = typer.Typer(
     help="Request, decide on and check access. These call the server at MESHGOV_URL.", no_args_is_help=True
@@ -20,15 +21,32 @@ def _option(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help)
 
 
+def _checked(metavar: str, help: str, form: str) -> Any:
+    def check(text: str | None) -> str | None:
+        if text is not None and not re.fullmatch(form, text):
+            raise typer.BadParameter(f"write it as {metavar}")
+        return text
+
+    return typer.Option(metavar=metavar, help=help, callback=check)
+
+
+def _day(help: str) -> Any:
+    return _checked("YYYY-MM-DD", help, r"\d{4}-\d\d-\d\d")
+
+
 Id = Annotated[str, typer.Argument(metavar="ID")]
 Reason = Annotated[str, typer.Option(help="Shown to the other side, and kept in the log.")]
 Revision = Annotated[int | None, typer.Option(help="The revision that you have read. Approve and accept assume 1.")]
-Columns = Annotated[str | None, _option("t.a,t.b", "The columns. With none, a request is for the whole port.")]
+Columns = Annotated[
+    str | None, _option("t.a,t.b", "The columns. A request with none is for the whole port; an offer keeps its own.")
+]
 Principal = Annotated[str | None, _option("ROLE", "The role that will read the data.")]
 Notice = Annotated[str | None, _option("P3M", "The notice period, in ISO 8601.")]
-Price = Annotated[str | None, _option("'500 USD month'", "An amount, then a currency and a period.")]
-Start = Annotated[str | None, _option("YYYY-MM-DD", "The first day of access.")]
-End = Annotated[str | None, _option("YYYY-MM-DD", "The last day of access.")]
+Price = Annotated[
+    str | None, _checked("'500 USD month'", "An amount, then a currency and a period.", r"\d+(\.\d+)?( .+)?")
+]
+Start = Annotated[str | None, _day("The first day of access.")]
+End = Annotated[str | None, _day("The last day of access.")]
 
 
 def _consumer(agreement: Json) -> str:
@@ -104,10 +122,12 @@ def _changes(
 def list_agreements(
     state: Annotated[str | None, _option("STATE", "Only in this state.")] = None,
     product: Annotated[str | None, _option("ID", "Only on this provider's product.")] = None,
-    as_of: Annotated[str | None, _option("INSTANT", "As they were then.")] = None,
+    as_of: Annotated[str | None, _option("INSTANT", "As they were then. A bare day means its end, in UTC.")] = None,
     format: FormatOption = Format.text,
 ) -> None:
     """List agreements."""
+    if as_of and re.fullmatch(r"\d{4}-\d\d-\d\d", as_of):
+        as_of += "T23:59:59.999999Z"
     found = list(Client().every("access", state=state, providerDataProductId=product, asOf=as_of))
     if format is Format.json:
         output.show_json(found)
@@ -131,10 +151,10 @@ def history(id: Id, format: FormatOption = Format.text) -> None:
         return
     names = (event["type"].rsplit(".", 1)[1].removesuffix("Event") for event in events)
     rows = (
-        (e["time"][:19], name, e["data"].get("reason") or e["data"].get("diagnostics"))
+        (e["time"][:19], name, e["actorname"], e["data"].get("reason") or e["data"].get("diagnostics"))
         for e, name in zip(events, names, strict=True)
     )
-    output.table(rows, ("TIME (UTC)", "EVENT", "REASON"))
+    output.table(rows, ("TIME (UTC)", "EVENT", "BY", "REASON"))
 
 
 @app.command()
@@ -170,7 +190,12 @@ def request(
 
 
 def _act(id: str, action: str, format: Format, **body: object) -> None:
-    _show(Client().call("POST", "access", id, action, json=body), format)
+    try:
+        _show(Client().call("POST", "access", id, action, json=body), format)
+    except Conflict as error:
+        if error.code == "stale-revision":
+            raise Conflict(error.code, f"{error.detail} Use `meshgov access show`, and then --revision.") from None
+        raise
 
 
 def _add_decision(action: str, help: str) -> None:
@@ -187,6 +212,7 @@ def _add_offer(action: str, help: str) -> None:
         principal: Principal = None,
         notice: Notice = None,
         price: Price = None,
+        whole_port: Annotated[bool, typer.Option("--whole-port", help="All columns, later ones included.")] = False,
         purpose: Annotated[str | None, _option("TEXT", "What the data is for.")] = None,
         start: Start = None,
         end: End = None,
@@ -195,7 +221,7 @@ def _add_offer(action: str, help: str) -> None:
         format: FormatOption = Format.text,
     ) -> None:
         changes = _changes(columns, principal, notice, price, purpose=purpose, startDate=start, endDate=end)
-        _act(id, action, format, revision=revision, reason=reason, **changes)
+        _act(id, action, format, revision=revision, reason=reason, wholePort=whole_port, **changes)
 
 
 _add_decision("approve", "Give your approval of a request.")
@@ -211,7 +237,7 @@ _add_decision("revoke", "End access at once.")
 @app.command()
 def reassess(
     id: Id,
-    next: Annotated[str | None, _option("YYYY-MM-DD", "The next reassessment. By default, in a year.")] = None,
+    next: Annotated[str | None, _day("The next reassessment. By default, in a year.")] = None,
     reason: Reason = "",
     format: FormatOption = Format.text,
 ) -> None:

@@ -113,9 +113,11 @@ def deactivate(email: Email) -> None:
     """End a person's sessions, keys, memberships and personal agreements."""
     _open()
     from meshgov.core.actors import OPERATOR
-    from meshgov.core.people import commands
+    from meshgov.core.people import commands, queries
 
     note(f"{commands.deactivate(OPERATOR, email).email} is deactivated.")
+    if not queries.with_role("admin"):
+        note("There is no administrator now. `meshgov admin key --user EMAIL --role admin` appoints one.")
 
 
 @app.command()

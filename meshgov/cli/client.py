@@ -1,6 +1,5 @@
 """Calls a meshgov server's API."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
@@ -16,8 +15,10 @@ class Client:
     def __init__(self) -> None:
         import httpx
 
-        self.url = os.environ.get("MESHGOV_URL", "").strip().rstrip("/") or DEFAULT_URL
-        key = os.environ.get("MESHGOV_API_KEY", "").strip()
+        from meshgov import config
+
+        self.url = config.public_url() or DEFAULT_URL
+        key = config.setting("API_KEY")
         if not (key and key.isascii() and key.isprintable()):
             raise errors.Unauthenticated(
                 "no-key", "Set MESHGOV_API_KEY. You can make a key in the portal, under My keys."

@@ -114,7 +114,7 @@ def publish(
             note(f"Refused {item.file}: {error.detail} [{error.code}]")
         results.append(result)
         if result["published"] and format is Format.text:
-            print(output.plain(f"Published {item.collection}/{item.id} from {item.file}"))
+            print(output.plain(f"{item.collection}/{item.id} is up to date with {item.file}"))
     if format is Format.json:
         output.show_json({"results": results})
     raise typer.Exit(status)

@@ -24,6 +24,7 @@ const actions = {
     const boxes = button.closest("section").querySelectorAll("tr:not([hidden]) [name=columns]");
     const wanted = button.dataset.levels.split(" ");
     for (const box of boxes) box.checked = wanted.includes(box.dataset.level);
+    button.form.elements.whole_port.checked = false;
     button.form.dispatchEvent(new Event("change", { bubbles: true }));
   },
 };
@@ -43,3 +44,20 @@ document.addEventListener("input", ({ target }) => {
 document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.target.matches("[data-filters-rows]")) event.preventDefault();
 });
+
+// All columns, or single ones: choosing one kind lets go of the other. This runs before htmx reads the form.
+document.addEventListener("change", ({ target }) => {
+  const other = { columns: "whole_port", whole_port: "columns" }[target.name];
+  if (other && target.checked) for (const box of target.form.querySelectorAll(`[name=${other}]`)) box.checked = false;
+}, true);
+
+// Signing in again, in another tab, renews the token. A form that is still open must send the new one.
+function renewTokens() {
+  const token = document.cookie.match(/(?:^|; )csrftoken=(\w+)/)?.[1];
+  if (token) for (const field of document.getElementsByName("csrfmiddlewaretoken")) field.value = token;
+}
+for (const type of ["submit", "change"]) document.addEventListener(type, renewTokens, true);
+
+// Otherwise a reload would make a second key or link, and void the one that was just copied.
+const shownOnce = document.querySelector("[data-reload-as]");
+if (shownOnce) history.replaceState(null, "", shownOnce.dataset.reloadAs);

@@ -3,7 +3,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from agreements.views.naming import STATE_WORDS
+from agreements.naming import STATE_WORDS
 from tests.live.test_browser import press, says
 
 

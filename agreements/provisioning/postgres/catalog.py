@@ -77,6 +77,8 @@ class Catalog:
     schemas: dict[str, Securable]
     relations: dict[TableName, Relation]
     signed_in: set[str]
+    # Who gets SELECT with grant option on new tables: the owner, the schema (empty for all), and the grantee.
+    default_options: set[tuple[str, str, str]]
 
 
 _ROLES = "SELECT oid, rolname, rolsuper, rolcanlogin, rolcreaterole FROM pg_roles"
@@ -110,6 +112,11 @@ WHERE c.oid >= 16384 AND a.grantee <> relowner
 UNION ALL SELECT 'relation', attrelid, attname, a.* FROM pg_attribute, aclexplode(attacl) a
 WHERE attacl IS NOT NULL AND attrelid >= 16384 AND NOT attisdropped
 """
+_DEFAULTS = """
+SELECT defaclrole, coalesce(n.nspname::text, ''), a.grantee
+FROM pg_default_acl LEFT JOIN pg_namespace n ON n.oid = defaclnamespace, aclexplode(defaclacl) a
+WHERE defaclobjtype = 'r' AND a.privilege_type = 'SELECT' AND a.is_grantable
+"""
 # A reference to a whole row leaves no dependency on its columns, but shows in the view's rule as column 0.
 _VIEWS = """
 SELECT v.oid, d.refobjid, array_agg(a.attname::text), bool_or(r.ev_action::text LIKE '%:varattno 0 %')
@@ -141,6 +148,7 @@ def read(connection: Connection[Any]) -> Catalog:
             if holder := holders.get((kind, oid)):
                 holder.add(Privilege(names[grantee], names[grantor], privilege, grantable, column))
         _link(connection, relations)
+        defaults = {(names[owner], schema, names[grantee]) for owner, schema, grantee in connection.execute(_DEFAULTS)}
     return Catalog(
         me=me,
         version=version.split()[0],
@@ -151,6 +159,7 @@ def read(connection: Connection[Any]) -> Catalog:
         schemas=dict(schemas.values()),
         relations={relation.name: relation for relation in relations.values()},
         signed_in=set(signed_in),
+        default_options=defaults,
     )
 
 

@@ -68,6 +68,9 @@ class Seen:
             found.append(Check(able, f"{catalog.me} {'can' if able else 'cannot'} create roles."))
         if account.superuser:
             found.append(Check(True, f"{catalog.me} is a superuser, which is more than meshgov needs."))
+        known = set(Team.objects.values_list("id", flat=True))
+        for team_id in sorted({*connection.owners, *connection.team_principals} - known):
+            found.append(Check(False, f"There is no team with the id {team_id}."))
         for team_id in connection.owners:
             found += self._team_checks(connection, team_id)
         for pattern in sorted(connection.principal_patterns):
@@ -76,12 +79,29 @@ class Seen:
         return found
 
     def _team_checks(self, connection: Connection, team_id: str) -> Iterator[Check]:
-        if not Team.objects.filter(id=team_id).exists():
-            yield Check(False, f"There is no team {team_id}.")
         tables = self.tables_of(connection, team_id)
         yield Check(bool(tables), f"{team_id} owns {counted(len(tables), 'table')}.")
         if connection.enforces and (barred := [names.join(*t.name) for t in tables if not self._manageable(t)]):
             yield Check(False, f"{self.catalog.me} cannot grant access to {listed(barred)}. Run the set-up SQL.")
+
+        whole = [part for part in connection.owners[team_id] if len(names.split(part)) == 1]
+        fragile = {
+            t.name[0] for t in tables if any(names.fits(t.name[0], part) for part in whole) and not self._lasts(t)
+        }
+        if connection.enforces and fragile:
+            problem = (
+                f"A table that is made again in {listed(sorted(fragile))} would be out of {self.catalog.me}'s reach."
+            )
+            yield Check(False, f"{problem} Run the set-up SQL as it is now.")
+
+    def _lasts(self, table: Relation) -> bool:
+        mine = self.access.inherited(self.catalog.me)
+        defaults = {(table.owner, schema, role) for schema in ("", table.name[0]) for role in mine}
+        return (
+            self.access.is_superuser(self.catalog.me)
+            or table.owner in mine
+            or bool(defaults & self.catalog.default_options)
+        )
 
     def _manageable(self, table: Relation) -> bool:
         schema = self.catalog.schemas[table.name[0]]

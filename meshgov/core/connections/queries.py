@@ -15,6 +15,11 @@ def covering(address: str) -> Connection | None:
     return Connection.objects.filter(address=address).first() if address else None
 
 
+def is_uncovered(platform: str, address: str) -> bool:
+    """Connections of this platform exist, and none is for this server: often a host that is spelled another way."""
+    return Connection.objects.filter(platform=platform).exists() and not covering(address)
+
+
 def password(of: Connection) -> str:
     return vault.reveal("connection", of.id)
 

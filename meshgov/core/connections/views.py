@@ -26,8 +26,8 @@ class ConnectionForm(Form):
         label="Password",
         required=False,
         strip=False,
-        help_text="Stored encrypted, and never shown. Leave it empty to keep the stored one.",
-        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="Stored encrypted, and never shown. If one is stored already, leave this empty to keep it.",
+        widget=forms.PasswordInput({"autocomplete": "new-password"}, render_value=True),
     )
     mode = forms.ChoiceField(label="Mode", choices=MODES.items(), initial=OBSERVE, widget=forms.RadioSelect)
     environment = forms.ChoiceField(
@@ -41,8 +41,15 @@ class OwnerForm(Form):
 
 
 class PrincipalForm(Form):
-    who = line("Team id or e-mail address", required=True)
+    who = line("Team or e-mail address", required=True)
     names = forms.CharField(label="Database roles")
+
+    def clean_who(self) -> str:
+        who: str = self.cleaned_data["who"]
+        if "@" not in who and who != self.initial.get("who"):
+            with self.refusals():
+                return teams.named(who, field="who").id
+        return who
 
 
 def _rows(mapping: dict[str, list[str]]) -> list[dict[str, Any]]:
@@ -59,7 +66,7 @@ def _mapping(rows: Rows) -> dict[str, list[str]]:
 @only(ADMIN)
 def edit(request: HttpRequest, id: str = "") -> HttpResponse:
     stored = queries.as_json(queries.connection(id)) if id else {"owners": {}, "principals": {}}
-    form = ConnectionForm(posted(request), initial=stored).for_id(id)
+    form = ConnectionForm(posted(request), initial=stored).for_id(id).based_on(stored)
     choose(
         form.fields["environment"],
         {name: name for name in ("prod", "staging", "test", "dev")},

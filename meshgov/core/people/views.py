@@ -62,7 +62,7 @@ def people(request: HttpRequest) -> HttpResponse:
 @only(ADMIN)
 def person(request: HttpRequest, email: str) -> HttpResponse:
     user = queries.person(email)
-    form = PersonForm(posted(request), initial={"name": user.name, "roles": user.roles})
+    form = PersonForm(posted(request), initial={"name": user.name, "roles": user.roles}).based_on(user.roles)
     if form.is_valid():
         with form.refusals():
             return done(

@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -28,7 +29,10 @@ def named(reference: str, *, field: str) -> Team:
 
 
 def names() -> dict[str, str]:
-    return dict(Team.objects.order_by("name").values_list("id", "name"))
+    """Each team's name by its id. Two teams of one name show their ids too."""
+    rows = list(Team.objects.order_by("name", "id").values_list("id", "name"))
+    counts = Counter(name for _, name in rows)
+    return {id: name if counts[name] == 1 else f"{name} ({id})" for id, name in rows}
 
 
 def writable(actor: Actor) -> dict[str, str]:

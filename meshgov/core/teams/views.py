@@ -5,7 +5,7 @@ from django.shortcuts import render
 from django.urls import reverse
 
 from meshgov.core.people.models import ADMIN
-from meshgov.core.shapes import parse
+from meshgov.core.shapes import checked_email, parse
 from meshgov.core.teams import commands, queries
 from meshgov.core.teams.models import APPROVER, MEMBER, OWNER, Team
 from meshgov.core.web.forms import Form, Paragraph, Rows, choose, identifier, line, posted
@@ -24,6 +24,12 @@ class TeamForm(Form):
 class MemberForm(Form):
     emailAddress = line("E-mail address", required=True)
     role = forms.ChoiceField(label="Role", initial=MEMBER)
+    aliases = {"email": "emailAddress"}
+
+    def clean(self) -> None:
+        if "emailAddress" in self.cleaned_data:
+            with self.refusals():
+                checked_email(self.cleaned_data["emailAddress"])
 
 
 def teams(request: HttpRequest) -> HttpResponse:
@@ -41,7 +47,7 @@ def edit(request: HttpRequest, id: str = "") -> HttpResponse:
     actor = actor_of(request)
     stored = next(queries.as_json([queries.team(id)], actor)) if id else {}
     commands.require_editor(actor, id)
-    form = TeamForm(posted(request), initial=stored).for_id(id)
+    form = TeamForm(posted(request), initial=stored).for_id(id).based_on(stored | {"notifications": None})
     choose(form.fields["type"], {kind: kind for kind in TYPES}, stored.get("type"))
     about = "Owners and approvers decide on requests. Owners also edit the team. Every member may publish and request."
     members = Rows(MemberForm, request, "members", stored.get("members", []), "Members", "Add a member", about)

@@ -1,6 +1,6 @@
 """Words for times and states, on every page."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
 from django import template
@@ -53,6 +53,16 @@ def when(moment: date) -> str:
         "" if moment.isoformat()[:10] == clock.now().date().isoformat() else f" ({on_day(moment)})"
     )
     return format_html('<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, text)
+
+
+def last_day(end: datetime) -> date:
+    return (end - timedelta(microseconds=1)).date()
+
+
+@register.filter
+def ending(end: datetime) -> str:
+    """An end at midnight is named by the last day, as the terms name it."""
+    return when(end) if last_day(end) == end.date() else f"after {on_day(last_day(end))} ({relative(end)})"
 
 
 @register.filter

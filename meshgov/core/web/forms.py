@@ -1,5 +1,7 @@
 """Forms that keep what was typed, and show a command's refusal beside the field that caused it."""
 
+import hashlib
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,6 +31,7 @@ class Form(forms.Form):
     # Where a command's name for a field is not the form's.
     aliases: dict[str, str] = {}
     _refusal_status = 422
+    _is_stale = False
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -50,7 +53,7 @@ class Form(forms.Form):
 
     def is_valid_with(self, *tables: "Rows") -> bool:
         verdicts = [self.is_valid(), *(table.formset.is_valid() for table in tables)]
-        if self.is_bound and not all(verdicts[1:]):
+        if self.is_bound and not all(verdicts[1:]) and not self._is_stale:
             self.add_error(None, "Nothing was saved. See the marked rows below.")
         return all(verdicts)
 
@@ -59,6 +62,19 @@ class Form(forms.Form):
         if id:
             del self.fields["id"]
         return self
+
+    def based_on(self, stored: object) -> Self:
+        """Refuses the form if what it edits has changed since it was opened: its rows would land on the wrong ones."""
+        digest = hashlib.sha256(json.dumps(stored, sort_keys=True).encode()).hexdigest()
+        self.fields["based_on"] = forms.CharField(widget=forms.HiddenInput, initial=digest, required=False)
+        self._is_stale = self.is_bound and self.data.get("based_on") != digest
+        return self
+
+    def full_clean(self) -> None:
+        super().full_clean()
+        if self._is_stale:
+            advice = "Open it again in a new tab, and copy your changes over."
+            self.add_error(None, f"Somebody changed this while you were editing, so nothing was saved. {advice}")
 
     def new_id(self, model: type[Model]) -> str:
         """A PUT would replace whatever has the id already, which nobody means on a page that says New."""

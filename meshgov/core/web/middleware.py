@@ -2,12 +2,15 @@
 
 import logging
 from collections.abc import Callable
+from typing import Any
 
+from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.core.exceptions import RequestDataTooBig
 from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
+from django_htmx.http import HttpResponseClientRefresh
 
 from meshgov.core.errors import Invalid, MeshError, NotFound, Refused, TooLarge, Unavailable
 from meshgov.core.shapes import MAX_BYTES
@@ -16,6 +19,16 @@ from meshgov.core.web.api import problem
 log = logging.getLogger(__name__)
 POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'"
 _TOO_LARGE = "too-large", f"A request may hold at most {MAX_BYTES // 2**20} MB."
+
+
+class SignInRequired(LoginRequiredMiddleware):
+    def handle_no_permission(self, request: HttpRequest, view_func: Any) -> Any:
+        """htmx would follow the usual redirect, and draw the sign-in page inside the part that it refreshes."""
+        if "HX-Request" not in request.headers:
+            return super().handle_no_permission(request, view_func)
+        if request.method == "GET":
+            return HttpResponseClientRefresh()
+        return render(request, "people/signed_out.html")
 
 
 class Edge:

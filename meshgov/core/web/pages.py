@@ -7,12 +7,14 @@ from typing import Any
 from django.conf import settings
 from django.contrib import messages
 from django.core.paginator import Page, Paginator
+from django.db import transaction
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
 from meshgov.core.actors import Actor
+from meshgov.core.errors import Conflict
 from meshgov.core.people.models import User
 
 View = Callable[..., HttpResponse]
@@ -61,10 +63,17 @@ def confirm(request: HttpRequest, question: str, consequence: str, button: str, 
 def deletion(
     request: HttpRequest, row: Model, command: Callable[[Actor, str], None], consequence: str, page: str, listing: str
 ) -> HttpResponse:
-    name = getattr(row, "name", row.pk)
+    name, back = getattr(row, "name", row.pk), reverse(page, args=[row.pk])
+    try:
+        # Tried and undone at first, so that nobody confirms what would be refused.
+        with transaction.atomic():
+            command(actor_of(request), row.pk)
+            transaction.set_rollback(request.method != "POST")
+    except Conflict as error:
+        context = {"title": f"{name} cannot be deleted yet", "about": error.detail, "back": back}
+        return render(request, "form.html", context, status=error.status if request.method == "POST" else 200)
     if request.method != "POST":
-        return confirm(request, f"Delete {name}?", consequence, "Delete", reverse(page, args=[row.pk]))
-    command(actor_of(request), row.pk)
+        return confirm(request, f"Delete {name}?", consequence, "Delete", back)
     return done(request, f"{name} is deleted.", listing)
 
 

@@ -37,13 +37,21 @@ class Named:
     @property
     def state(self) -> str:
         agreement = self.agreement
+        if ended := {"revoked": "Revoked", "replaced": "Replaced"}.get(agreement.end_cause):
+            return ended
         return (
             "Starts later" if agreement.state == "approved" and not agreement.active else STATE_WORDS[agreement.state]
         )
 
     @property
     def grant(self) -> str:
-        return GRANT_WORDS.get(self.agreement.provisioning_status, "")
+        status, record = self.agreement.provisioning_status, self.agreement.provisioning
+        if status.endswith("ing") and record.statements:
+            return "Waits for a database administrator"
+        return GRANT_WORDS.get(status, "")
+
+    def __str__(self) -> str:
+        return f"{self.consumer} → {self.product}"
 
 
 def named(agreements: Iterable[Agreement]) -> list[Named]:
