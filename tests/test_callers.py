@@ -123,6 +123,7 @@ def world(governed, receiver):
         {"url": m.hook, "secret": SECRET, "types": ["meshgov.events.AccessCounteredEvent"]},
     )
     m.ok("robot", "PUT", "connectors/c", {})
+    m.publish("1.0.1", levels={"margin": "public"})
     m.publish(id="spare")
     m.ok("paula", "PUT", "dataproducts/spare", m.product())
     m.ask("asked")

@@ -395,3 +395,17 @@ def test_grants_on_a_database_that_is_gone_can_be_abandoned_but_are_never_called
     assert (mesh.status(), mesh.names()[-1]) == ("deprovisioning-failed", "Abandoned")
     assert "Abandoned" in mesh.browser("carl").get("/agreements/a1").text
     mesh.ok("admin", "DELETE", "connections/shop")
+
+
+def test_a_switch_to_observe_stops_a_pass_that_has_already_begun(mesh, warehouse, monkeypatch):
+    observe = platform.Session.observe
+
+    def while_the_administrator_switches(session):
+        monkeypatch.undo()
+        mesh.connect(mode="observe")
+        mesh.approved()
+        return observe(session)
+
+    monkeypatch.setattr(platform.Session, "observe", while_the_administrator_switches)
+    mesh.work()
+    assert (mesh.status(), warehouse.our_roles()) == ("provisioning", [])

@@ -209,3 +209,12 @@ def test_a_contract_in_the_words_of_odcs_3_0_is_accepted_as_it_is(mesh):
     contract = mesh.contract("1.1.0", apiVersion="v3.0.2", domain="checkout", team=[{"username": "paula"}])
     contract["schema"][0]["quality"] = [{"type": "library", "rule": "countCheck"}]
     assert mesh.ok("paula", "PUT", "datacontracts/orders", contract) == contract
+
+
+def test_keys_of_ones_own_are_kept_and_personal_data_is_never_overlooked(mesh):
+    contract = mesh.contract("1.1.0") | {"x-costCentre": {"number": 4711}}
+    contract["schema"][0]["properties"][1]["pii"] = True
+    assert mesh.ok("paula", "PUT", "datacontracts/orders", contract) == contract
+    assert mesh.ask()["classifications"] == {"orders.amount": "restricted"}
+    flooded = mesh.contract("1.2.0") | {f"x-{number}": 1 for number in range(201)}
+    assert mesh.refused("paula", "PUT", "datacontracts/orders", flooded) == (422, "invalid-contract")

@@ -16,12 +16,13 @@ from tests.support.api import SECRET
 TYPES = [sample.ACTIVATED, sample.DEACTIVATED]
 PRIVATE_V4 = "127.0.0.1 10.0.0.1 169.254.0.1 100.64.0.1 224.0.0.1 0.0.0.0"
 PRIVATE_V6 = "::1 fe80::1 fec0::1 ff02::1 ::ffff:10.0.0.1 64:ff9b::a00:1 64:ff9b:1::1 2002:a00:1::"
+NEVER_SENT = "com.datamesh-manager.events.AssetCreatedEvent"
 ON, OFF = "AccessActivated", "AccessDeactivated"
 
 
 @pytest.fixture
 def hooked(mesh, receiver):
-    mesh.ok("admin", "PUT", "webhooks/iam", {"url": receiver.url, "secret": SECRET, "types": TYPES})
+    mesh.ok("admin", "PUT", "webhooks/iam", {"url": receiver.url, "secret": SECRET, "types": [*TYPES, NEVER_SENT]})
     return mesh
 
 
@@ -117,6 +118,7 @@ def test_the_delivery_log_is_kept_for_thirty_days(hooked):
         ({"secret": "hunter2"}, "secret"),
         ({"secret": None}, "secret"),
         ({"types": ["AccessActivated"]}, "types"),
+        ({"types": [TYPES[0].replace("ted", "td")]}, "types"),
     ],
 )
 def test_a_bad_webhook_is_refused(empty, receiver, change, field):

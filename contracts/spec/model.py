@@ -55,6 +55,8 @@ class Column(Element):
     unique: bool = False
     primary_key: bool = False
     classification: str = ""
+    # No key of ODCS, but one that people write, and that must never be overlooked.
+    pii: Any = None
     examples: list[Any] = []
     properties: list["Column"] = []
     items: "Column | None" = None
@@ -66,7 +68,7 @@ class Column(Element):
 
     @property
     def is_personal(self) -> bool:
-        return is_yes(self.custom("pii")) or "pii" in (tag.lower() for tag in self.tags)
+        return is_yes(self.pii) or is_yes(self.custom("pii")) or "pii" in (tag.lower() for tag in self.tags)
 
     def _unnamed_parts(self) -> list["Column"]:
         return [*filter(None, [self.items]), *self.map.values()]

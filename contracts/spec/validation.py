@@ -21,7 +21,8 @@ from meshgov.core.shapes import Json, parse
 from meshgov.core.words import did_you_mean, listed
 
 Problem = tuple[Path, str]
-MAX_COLUMNS = 20_000
+MAX_COLUMNS, MAX_UNKNOWN_KEYS = 20_000, 200
+_FREE_FORM = ("value", "examples", "enum", "implementation", "arguments")
 _SECRET_KEY = re.compile(r"(password|passwd|pwd|secret|token|(api|access|private)[_-]?key)$", re.IGNORECASE)
 _SECRET_IN_URL = re.compile(r"://[^/@\s:]*:(?!\$\{)[^/@\s]+@|[?&;](password|pwd)=(?!\$\{)[^&;]", re.IGNORECASE)
 
@@ -65,39 +66,58 @@ def _validator() -> Any:
     return jsonschema_rs.validator_for(_standard(), validate_formats=False)
 
 
-def _known_keys(schema: Any) -> Iterator[str]:
+def _keys_in(schema: Any) -> Iterator[str]:
     if isinstance(schema, dict):
         yield from schema.get("properties", ())
     for part in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
-        yield from _known_keys(part)
+        yield from _keys_in(part)
 
 
-def _as_current(value: Any, key: str = "") -> Any:
-    """For validation only: what ODCS 3.0 allowed, in a form that today's schema takes."""
-    if isinstance(value, list):
-        return [_as_current(item, key) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if key == "quality" and "rule" in value and "metric" not in value:
-        # A library rule could have any name, and needed no operator.
-        return {"type": "text"}
-    return {name: _as_current(item, name) for name, item in value.items() if (key, name) != ("team", "comment")}
+@functools.cache
+def _known_keys() -> frozenset[str]:
+    return frozenset(_keys_in(_standard()))
+
+
+class _Tolerance:
+    """Makes the copy that is validated: without what ODCS 3.0 allowed, or keys that are nobody's mistake."""
+
+    def __init__(self) -> None:
+        self.hints: dict[str, str] = {}
+
+    def hint(self, key: str) -> str:
+        """What an unknown key nearly spells, if anything. Ignoring such a key could lose a promise."""
+        if key not in self.hints:
+            if len(self.hints) == MAX_UNKNOWN_KEYS:
+                detail = f"The contract has over {MAX_UNKNOWN_KEYS} keys that ODCS does not know. Use customProperties."
+                raise Invalid("invalid-contract", detail)
+            self.hints[key] = did_you_mean(key, _known_keys())
+        return self.hints[key]
+
+    def copy(self, value: Any, key: str = "") -> Any:
+        if key in _FREE_FORM or not isinstance(value, list | dict):
+            return value
+        if isinstance(value, list):
+            return [self.copy(item, key) for item in value]
+        if key == "quality" and "rule" in value and "metric" not in value:
+            # In 3.0, a library rule could have any name, and needed no operator.
+            return {"type": "text"}
+        kept = (name for name in value if name in _known_keys() or self.hint(name))
+        return {name: self.copy(value[name], "map value" if key == "map" else name) for name in kept}
 
 
 def _against_standard(value: Json) -> Iterator[Problem]:
-    errors = list(_validator().iter_errors(_as_current(value)))
-    known = set(_known_keys(_standard())) if errors else set()
+    tolerance = _Tolerance()
     causes: dict[Path, str] = {}
     misplaced: dict[Path, str] = {}
-    for error in errors:
+    for error in _validator().iter_errors(tolerance.copy(value)):
         path = tuple(error.instance_path)
         if not (keys := getattr(error.kind, "unexpected", None)):
             causes.setdefault(path, _plain(error))
         for key in keys or ():
-            if key in known:
+            if key in _known_keys():
                 misplaced[(*path, key)] = f"ODCS does not allow {key} here."
             else:
-                causes[(*path, key)] = f"ODCS has no key {key}.{did_you_mean(key, known)}"
+                causes[(*path, key)] = f"ODCS has no key {key}.{tolerance.hint(key)}"
     # Around a real mistake, the validator also calls every good key unexpected.
     yield from (causes or misplaced).items()
 

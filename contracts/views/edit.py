@@ -134,6 +134,8 @@ def declassify(request: HttpRequest, id: str) -> HttpResponse:
             )
             return done(request, f"{listed(f'{path} is {level}' for path, level in levels.items())}.", "contract", id)
     about = "A column keeps its highest classification ever, until you let it fall to what this contract says now."
+    if not held and not form.is_bound:
+        return done(request, "No column is held higher than this version says.", "contract", id)
     return form.page(
         request, f"Declassify columns of {found}", "Declassify", reverse("contract", args=[id]), about=about
     )

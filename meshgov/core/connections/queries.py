@@ -1,3 +1,5 @@
+from django.forms import model_to_dict
+
 from meshgov.core import vault
 from meshgov.core.connections.models import Connection
 from meshgov.core.errors import NotFound
@@ -18,6 +20,11 @@ def covering(address: str) -> Connection | None:
 def is_uncovered(platform: str, address: str) -> bool:
     """Connections of this platform exist, and none is for this server: often a host that is spelled another way."""
     return Connection.objects.filter(platform=platform).exists() and not covering(address)
+
+
+def is_current(row: Connection) -> bool:
+    stored = Connection.objects.filter(id=row.id).first()
+    return stored is not None and model_to_dict(stored) == model_to_dict(row)
 
 
 def password(of: Connection) -> str:

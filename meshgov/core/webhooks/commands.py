@@ -1,5 +1,6 @@
 import base64
 import contextlib
+import difflib
 import secrets
 
 import httpx
@@ -9,12 +10,11 @@ from meshgov.core import clock, crypto, puts
 from meshgov.core.actors import Actor
 from meshgov.core.errors import Invalid, NotFound, Unavailable
 from meshgov.core.log.commands import Tx, command
-from meshgov.core.log.events import CATALOGUE
+from meshgov.core.log.events import CATALOGUE, OURS, SHARED
 from meshgov.core.people.models import ADMIN
 from meshgov.core.shapes import Name, Shape, require_same_id
 from meshgov.core.webhooks import addresses, events, queries
 from meshgov.core.webhooks.models import Delivery, Webhook
-from meshgov.core.words import did_you_mean
 from meshgov.core.work import schedule
 
 
@@ -50,13 +50,19 @@ class WebhookBody(Shape):
         raise ValueError("must be whsec_ followed by 16 to 128 random bytes in base64")
 
 
+def _require_event_type(name: str) -> None:
+    """Another tool's set-up may list a type that we never send, which is harmless. A misspelt one loses events."""
+    bare = name.rpartition(".")[2].removesuffix("Event")
+    near = [CATALOGUE[known].cloud_type for known in difflib.get_close_matches(bare, CATALOGUE, n=1, cutoff=0.85)]
+    if (near and near != [name]) or not (name.startswith((SHARED, OURS)) and name.endswith("Event")):
+        hint = f"Did you mean {near[0]}?" if near else f"A type looks like {SHARED}.AccessActivatedEvent."
+        raise Invalid("unknown-event-type", f"No event has the type {name}. {hint}", field="types")
+
+
 def put_webhook(actor: Actor, webhook_id: str, body: WebhookBody) -> Webhook:
     actor.require_role(ADMIN, to="manage webhooks")
-    known = [kind.cloud_type for kind in CATALOGUE.values()]
-    for unknown in (name for name in body.types if name not in known):
-        near = [name for name in known if name.rsplit(".", 1)[1].removesuffix("Event") in unknown]
-        hint = f" Did you mean {max(near, key=len)}?" if near else did_you_mean(unknown, known)
-        raise Invalid("unknown-event-type", f"No event has the type {unknown}.{hint}", field="types")
+    for name in body.types:
+        _require_event_type(name)
     # Only a courtesy, outside the lock: every delivery checks again, so a name may also start to resolve later.
     with contextlib.suppress(Unavailable):
         addresses.admitted(httpx.URL(body.url).raw_host.decode())

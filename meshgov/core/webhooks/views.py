@@ -56,7 +56,11 @@ def webhook(request: HttpRequest, id: str) -> HttpResponse:
 @only(ADMIN)
 def edit(request: HttpRequest, id: str = "") -> HttpResponse:
     form = WebhookForm(posted(request), initial=queries.as_json(queries.webhook(id)) if id else {}).for_id(id)
-    choose(form.fields["types"], {kind.cloud_type: spaced(name) for name, kind in sorted(CATALOGUE.items())})
+    choose(
+        form.fields["types"],
+        {kind.cloud_type: spaced(name) for name, kind in sorted(CATALOGUE.items())},
+        *form.initial.get("types", []),
+    )
     if form.is_valid():
         with form.refusals():
             webhook_id = id or form.new_id(Webhook)
