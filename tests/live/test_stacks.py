@@ -1,8 +1,14 @@
-"""What must hold under real concurrency and real crashes, on both ways to run."""
+"""What must hold for real processes: under concurrency and crashes, and beside a proxy or a receiver."""
 
+import contextlib
+import re
+import sqlite3
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from meshgov.demo.postgres import free_port
 from tests.support.api import SECRET
 from tests.support.servers import eventually
 
@@ -83,3 +89,36 @@ def test_beat_and_workers_may_be_separate_processes(production, warehouse):
     production.do("carl", "cancel")
     production.wait_for("deprovisioned")
     assert warehouse.readable() == []
+
+
+def test_the_documented_receiver_grants_and_reports_back(idle):
+    idle.start().add_people()
+    idle.found()
+    port = free_port()
+    environment = idle.environment | {"WEBHOOK_SECRET": SECRET, "MESHGOV_API_KEY": idle.keys["robot"]}
+    command = [sys.executable, "-m", "meshgov.demo.receiver", str(port)]
+    idle.processes["receiver"] = subprocess.Popen(command, env=environment, start_new_session=True)
+    url = f"http://127.0.0.1:{port}/"
+    idle.ok("admin", "PUT", "webhooks/iam", {"url": url, "secret": SECRET})
+    idle.approved()
+    idle.wait_for("provisioned")
+    assert idle.http.get(url).json() == [
+        {"principal": "marketing_ro", "port": "orders/main", "columns": ["orders.amount"]}
+    ]
+    idle.do("paula", "revoke")
+    idle.wait_for("deprovisioned")
+    assert idle.http.get(url).json() == []
+
+
+def test_behind_a_proxy_forms_work_cookies_are_secure_and_each_caller_has_a_throttle(idle):
+    public = "https://meshgov.example.com"
+    idle.environment |= {"MESHGOV_URL": public, "MESHGOV_TRUSTED_PROXY": "127.0.0.1"}
+    cookie = idle.start().http.get("/sign-in").headers["set-cookie"]
+    assert "Secure" in cookie
+    token = re.match(r"csrftoken=(\w+)", cookie)[1]
+    headers = {"origin": public, "cookie": f"csrftoken={token}", "x-forwarded-for": "192.0.2.7"}
+    form = {"csrfmiddlewaretoken": token, "email": "nobody@example.com", "password": "wrong"}
+    assert idle.http.post("/sign-in", data=form, headers=headers).status_code == 401
+    with contextlib.closing(sqlite3.connect(idle.folder / "home" / "meshgov.sqlite3")) as store:
+        assert store.execute("SELECT address FROM core_signinattempt").fetchall() == [("192.0.2.7",)]
+    assert eventually(lambda: f"{public}/link/" in idle.log())
