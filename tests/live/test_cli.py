@@ -44,6 +44,18 @@ def test_an_agreement_from_the_command_line(embedded, warehouse):
     assert "Cannot reach" in access("mia", "check", "a1", exits=2).stderr
 
 
+def test_amending_and_ending_from_the_command_line(embedded):
+    def access(who, *arguments):
+        return json.loads(embedded.cli("access", *arguments, "--format", "json", who=who).stdout)
+
+    embedded.approved()
+    wider = access("mia", "amend", "a1", "--whole-port")
+    assert (wider["replaces"], wider["terms"]["columns"]) == ("a1", None)
+    assert access("mia", "withdraw", wider["id"])["state"] == "withdrawn"
+    assert access("carl", "cancel", "a1")["state"] == "terminating"
+    assert access("paula", "revoke", "a1", "--reason", "Project ended")["state"] == "terminated"
+
+
 def test_publishing_the_example_folder_twice_changes_nothing(idle):
     idle.keys["admin"] = idle.keys["robot"] = idle.cli(
         "admin", "key", "--user", email("admin"), "--role", "admin"
