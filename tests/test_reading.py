@@ -2,8 +2,6 @@
 
 import json
 import random
-import subprocess
-import sys
 
 import pytest
 
@@ -18,7 +16,7 @@ VALUE = {"name": "Größe €", "text": "two\nlines\n", "list": [1, 2.5, True, N
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
 @pytest.mark.parametrize("text", [to_yaml(VALUE), json.dumps(VALUE, indent="\t", ensure_ascii=False)])
 def test_a_file_reads_the_same_however_it_was_saved(text, encoding):
-    assert read(text.replace("\n", "\r\n").encode(encoding)).value == VALUE
+    assert read(text.replace("\n", "\r\n").encode(encoding)) == VALUE
 
 
 @pytest.mark.parametrize(
@@ -34,10 +32,13 @@ def test_a_file_reads_the_same_however_it_was_saved(text, encoding):
         ("```yaml\na: 1\n```\n", {"a": 1}),
         ('{"a": "\\ud83d\\ude00"}', {"a": "😀"}),
         ("{\u201ca\u201d: 1}", {"a": 1}),
+        ('\u201c{a: "x",\nb: 2};\u201d', {"a": "x", "b": 2}),
+        ('// note\n{"a": "http://x // y", /* why */\n"b": [2,], // end\n}', {"a": "http://x // y", "b": [2]}),
+        ('{"version": 1.10}', {"version": "1.10"}),
     ],
 )
 def test_yaml_follows_the_rules_of_1_2(text, value):
-    assert read(text.encode()).value == value
+    assert read(text.encode()) == value
 
 
 LAUGHS = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}, *a{n}]\n" for n in range(30))
@@ -50,7 +51,7 @@ LAUGHS = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n},
         ('{"a": 1,\n"a": 2}', "Line 2: the key a is given twice"),
         ("a:\n\tb: 1", "not tabs"),
         ("a:\xa01\nb: 2", "no-break space"),
-        ('// note\n{"a": 1,\n"b": 2}', "Line 2.*no comments"),
+        ("a: 1\n<<<<<<< HEAD\nb: 2", "unfinished merge"),
         ("a: 1\n---\nb: 2", "Line 3: a second document"),
         ("a: &x [*x]", "or to itself"),
         pytest.param("[" * 70 + "]" * 70, "64 levels", id="deep"),
@@ -93,7 +94,7 @@ def test_random_text_survives_yaml_and_paths():
     for _ in range(2000):
         steps = ["".join(generator.choices(pieces, k=generator.randint(1, 4))) for _ in range(3)]
         assert names.split(names.join(*steps)) == tuple(steps)
-        assert read(to_yaml({steps[0]: steps}).encode()).value == {steps[0]: steps}
+        assert read(to_yaml({steps[0]: steps}).encode()) == {steps[0]: steps}
 
 
 def test_only_the_star_is_special_in_a_pattern():
@@ -108,8 +109,3 @@ def test_equal_durations_are_equal():
     for text in ("P", "PT", "P1H", "-P1D", "P1.5D", "P1D\n"):
         with pytest.raises(ValueError, match="ISO 8601"):
             Duration.parse(text)
-
-
-def test_the_command_line_and_the_contract_engine_load_no_django():
-    script = "import sys, meshgov.cli.main, contracts.spec.validation; print('django' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"

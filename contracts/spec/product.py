@@ -4,12 +4,18 @@ from typing import Any
 
 from pydantic import AliasChoices, Field, model_validator
 
-from contracts.spec.model import Customisable, is_yes
+from contracts.spec.model import is_yes
 from meshgov.core.shapes import Name, Shape
 
 
-class OutputPort(Customisable):
+class CustomProperty(Shape):
+    property: str
+    value: Any = None
+
+
+class OutputPort(Shape):
     name: Name
+    custom_properties: list[CustomProperty] = []
     description: str = ""
     contract_id: Name | None = Field(None, validation_alias=AliasChoices("contractId", "dataContractId"))
 
@@ -21,6 +27,9 @@ class OutputPort(Customisable):
         older = port.get("custom") if isinstance(port.get("custom"), dict) else {}
         found = {"autoApprove": port.get("autoApprove")} | (older or {})
         return port | {"customProperties": [{"property": k, "value": v} for k, v in found.items() if v is not None]}
+
+    def custom(self, name: str) -> Any:
+        return next((item.value for item in self.custom_properties if item.property.lower() == name.lower()), None)
 
     @property
     def auto_approve(self) -> bool:

@@ -1,20 +1,21 @@
-"""Reads JSON or YAML 1.2 into plain values, and remembers the line of each."""
+"""Reads JSON or YAML 1.2 into plain values, whose mappings know their lines."""
 
 import contextlib
-import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import yaml
 
+from contracts.spec import json_text
+from contracts.spec.placed import Placed
 from contracts.spec.text import decode
 from meshgov.core.errors import Invalid
-from meshgov.core.shapes import MAX_DEPTH, Json, require_storable
+from meshgov.core.values import MAX_DEPTH, Json, require_storable
 
-Path = tuple[str | int, ...]
 MAX_ALIASED_VALUES = 200_000
+# Told the key, its line, and the value that it replaces.
+OnRepeat = Callable[[str, int, Any], None]
 
 _WORDS = dict.fromkeys(("", "~", "null", "Null", "NULL")) | {
     word: value for value in (True, False) for word in (str(value), str(value).lower(), str(value).upper())
@@ -23,38 +24,34 @@ _WORDS = dict.fromkeys(("", "~", "null", "Null", "NULL")) | {
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,300})")
 _DECIMAL = re.compile(r"[-+]?(\.[0-9]+|(0|[1-9][0-9]{0,200})(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?")
 # As numbers, `version: 1.10` would be 1.1, and `name: 2024` no name.
-_ALWAYS_TEXT = ("version", "id", "name")
+_ALWAYS_TEXT = ("version", "apiVersion", "id", "name", "physicalName")
 _HINTS = {
-    r"^\s*(//|/\*)": "JSON has no comments.",
     "\t": "YAML is indented with spaces, not tabs.",
     "\xa0": "This line or the one before holds a no-break space. Type an ordinary one.",
+    "[“”]": "This line or the one before holds curly quotes.",
+    "^(<<<<<<<|=======|>>>>>>>)": "The file holds the marks of an unfinished merge.",
 }
 
 
-@dataclass(frozen=True)
-class Document:
-    value: Any
-    lines: dict[Path, int] = field(default_factory=dict)
-
-    def where(self, path: Path) -> str:
-        """`line 12, schema.0.name`; without lines, the path alone."""
-        line = next((self.lines[path[:end]] for end in range(len(path), 0, -1) if path[:end] in self.lines), None)
-        return ", ".join(filter(None, [f"line {line}" if line else "", ".".join(map(str, path))])) or "the document"
-
-    def mapping(self, what: str) -> Json:
-        if not isinstance(self.value, dict) or not self.value:
-            raise Invalid("malformed-body", f"{what} must be a JSON or YAML object with keys.")
-        return self.value
+def unreadable(line: int, why: str) -> Invalid:
+    return Invalid("malformed-body", f"Line {line}: {why}", facts={"line": line})
 
 
-def read(data: bytes) -> Document:
-    text = decode(data)
-    # Copied from a chat or a web page with its code fence. The line breaks stay, and so do the lines' numbers.
-    if text.lstrip().startswith("```"):
-        text = re.sub(r"^```\w* *$", "", text, flags=re.MULTILINE)
-    document = _from_json(text) or _from_yaml(text)
-    require_storable(document.value)
-    return document
+def read(data: bytes) -> Any:
+    return parse(decode(data))
+
+
+def read_mapping(data: bytes, what: str) -> Json:
+    if not isinstance(value := read(data), dict) or not value:
+        raise Invalid("malformed-body", f"{what} must be a JSON or YAML object with keys.")
+    return value
+
+
+def parse(text: str, on_repeat: OnRepeat | None = None) -> Any:
+    """A repeated key is refused, unless there is somebody to tell. Then the last one counts."""
+    value = _from_json(text, on_repeat) if json_text.is_json(text) else _from_yaml(text, on_repeat)
+    require_storable(value)
+    return value
 
 
 def to_yaml(value: object) -> str:
@@ -65,52 +62,44 @@ class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: object) -> bool:
         return True
 
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
     def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
         # Unless they are escaped, Unicode's own line breaks come back as spaces.
         style = '"' if re.search("[\x85\u2028\u2029]", value) else "|" if "\n" in value else style
         return super().represent_scalar(tag, value, style)
 
 
+_Dumper.add_representer(Placed, yaml.SafeDumper.represent_dict)
 # YAML 1.1 leaves 1e3 unquoted, which a 1.2 reader would take for a number.
 _Dumper.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(f"{_DECIMAL.pattern}$"), list("-+.0123456789"))
 
 
-def _from_json(text: str) -> Document | None:
-    """YAML reads most JSON, but not its tabs or its escaped surrogate pairs."""
-    if not text.lstrip().startswith(("{", "[")):
-        return None
-    # Pasting through a word processor or a chat turns the quotes curly.
-    straight = text if '"' in text else text.translate({0x201C: '"', 0x201D: '"'})
+def _from_json(text: str, on_repeat: OnRepeat | None) -> Any:
+    with contextlib.suppress(ValueError, RecursionError):
+        return json_text.parsed(text)
+    text = json_text.tidied(text)
+    with contextlib.suppress(ValueError, RecursionError):
+        return json_text.parsed(text)
+    # Keys without quotes, or a mistake whose line YAML can name.
+    return _from_yaml(text.replace("\t", " "), on_repeat)
+
+
+def _from_yaml(text: str, on_repeat: OnRepeat | None) -> Any:
     try:
-        value = json.loads(straight, object_pairs_hook=_unique_keys)
-    except (ValueError, RecursionError):
-        return None
-    with contextlib.suppress(Invalid):
-        return Document(value, _from_yaml(straight.replace("\t", " ")).lines)
-    return Document(value)
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> Json:
-    if len(mapping := dict(pairs)) != len(pairs):
-        raise ValueError("The YAML reader names the line of the duplicate.")
-    return mapping
-
-
-def _from_yaml(text: str) -> Document:
-    try:
-        return _Builder(yaml.parse(text, Loader=yaml.CSafeLoader)).document()
+        return _Builder(yaml.parse(text, Loader=yaml.CSafeLoader), on_repeat).document()
     except yaml.MarkedYAMLError as error:
         # What is left open is noticed only past the last line.
         line = min(error.problem_mark.line, text.rstrip().count("\n")) + 1 if error.problem_mark else 1
         nearby = "\n".join(text.split("\n")[max(line - 2, 0) : line])
         hint = next((f" {words}" for pattern, words in _HINTS.items() if re.search(pattern, nearby, re.MULTILINE)), "")
-        raise Invalid("malformed-body", f"Line {line} is not JSON or YAML: {error.problem}.{hint}") from None
+        began = error.context_mark.line + 1 if error.context_mark else line
+        context = f", {error.context} that starts on line {began}" if began < line else ""
+        raise unreadable(line, f"this is not JSON or YAML: {error.problem}{context}.{hint}") from None
     except yaml.YAMLError:
-        raise Invalid("malformed-body", "The file holds control characters, so it is not JSON or YAML.") from None
-
-
-def _refuse(event: yaml.Event, why: str) -> Invalid:
-    return Invalid("malformed-body", f"Line {_line(event)}: {why}.")
+        before = re.split("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]", text, maxsplit=1)[0]
+        raise unreadable(before.count("\n") + 1, "JSON and YAML cannot hold control characters.") from None
 
 
 def _line(event: yaml.Event) -> int:
@@ -120,35 +109,33 @@ def _line(event: yaml.Event) -> int:
 class _Builder:
     """Works on the parser's events and not on its tree, so that a limit is hit before the cost is paid."""
 
-    def __init__(self, events: Iterator[yaml.Event]) -> None:
-        self.events = events
-        self.lines: dict[Path, int] = {}
+    def __init__(self, events: Iterator[yaml.Event], on_repeat: OnRepeat | None) -> None:
+        self.events, self.on_repeat = events, on_repeat
         self.anchors: dict[str, tuple[Any, int]] = {}
         self.size = self.aliased = 0
 
-    def document(self) -> Document:
+    def document(self) -> Any:
         found = None
         for event in self.events:
-            if isinstance(event, yaml.NodeEvent) and (value := self.value(event, ())) is not None:
+            if isinstance(event, yaml.NodeEvent) and (value := self.value(event, 0)) is not None:
                 if found is not None:
-                    raise _refuse(event, "a second document starts here. Put each in its own file")
+                    raise unreadable(_line(event), "a second document starts here. Put each in its own file.")
                 found = value
-        return Document(found, self.lines)
+        return found
 
-    def value(self, event: yaml.Event, path: Path) -> Any:
-        if len(path) > MAX_DEPTH:
-            raise _refuse(event, f"the document is nested more than {MAX_DEPTH} levels deep")
-        self.lines.setdefault(path, _line(event))
+    def value(self, event: yaml.Event, depth: int, key: str = "") -> Any:
+        if depth > MAX_DEPTH:
+            raise unreadable(_line(event), f"the document is nested more than {MAX_DEPTH} levels deep.")
         if isinstance(event, yaml.AliasEvent):
             return self.alias(event)
         before, self.size = self.size, self.size + 1
         if isinstance(event, yaml.ScalarEvent):
             self.size += len(event.value) // 50
-            value = _scalar(event, path)
+            value = _scalar(event, key)
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self.value(item, (*path, index)) for index, item in enumerate(self.children())]
+            value = [self.value(item, depth + 1) for item in self.children()]
         else:
-            value = self.mapping(path)
+            value = self.mapping(Placed(at=_line(event)), depth)
         if anchor := getattr(event, "anchor", None):
             self.anchors[anchor] = value, self.size - before
         return value
@@ -159,40 +146,46 @@ class _Builder:
 
     def alias(self, event: yaml.AliasEvent) -> Any:
         if event.anchor is None or event.anchor not in self.anchors:
-            raise _refuse(event, f"*{event.anchor} refers to no earlier anchor, or to itself")
+            raise unreadable(_line(event), f"*{event.anchor} refers to no earlier anchor, or to itself.")
         value, size = self.anchors[event.anchor]
         self.size, self.aliased = self.size + size, self.aliased + size
         if self.aliased > MAX_ALIASED_VALUES:
-            raise _refuse(event, f"aliases expand to more than {MAX_ALIASED_VALUES:,} values")
+            raise unreadable(_line(event), f"aliases expand to more than {MAX_ALIASED_VALUES:,} values.")
         return value
 
-    def mapping(self, path: Path) -> Json:
-        own: Json = {}
-        merged: Json = {}
+    def mapping(self, node: Placed, depth: int) -> Placed:
+        own: set[str] = set()
         for key in self.children():
             if not isinstance(key, yaml.ScalarEvent):
-                raise _refuse(key, "a key must be plain text")
+                raise unreadable(_line(key), "a key must be plain text.")
             if key.value in own:
-                raise _refuse(key, f"the key {key.value} is given twice")
-            self.lines[(*path, key.value)] = _line(key)
-            value = self.value(next(self.events), (*path, key.value))
-            if key.value != "<<" or key.style:
-                own[key.value] = value
-                continue
-            for source in value if isinstance(value, list) else [value]:
-                if not isinstance(source, dict):
-                    raise _refuse(key, "<< must merge a mapping")
-                merged = source | merged
-        return merged | own
+                if self.on_repeat is None:
+                    raise unreadable(_line(key), f"the key {key.value} is given twice.")
+                self.on_repeat(key.value, _line(key), node[key.value])
+            value = self.value(next(self.events), depth + 1, key.value)
+            if key.value == "<<" and not key.style:
+                _merge(node, value, _line(key))
+            else:
+                own.add(key.value)
+                node[key.value], node.lines[key.value] = value, _line(key)
+        return node
 
 
-def _scalar(event: yaml.ScalarEvent, path: Path) -> Any:
+def _merge(node: Placed, sources: Any, line: int) -> None:
+    for source in sources if isinstance(sources, list) else [sources]:
+        if not isinstance(source, Placed):
+            raise unreadable(line, "<< must merge a mapping.")
+        for key in (key for key in source if key not in node):
+            node[key], node.lines[key] = source[key], source.lines[key]
+
+
+def _scalar(event: yaml.ScalarEvent, key: str) -> Any:
     text = event.value
     if event.style or event.tag == "tag:yaml.org,2002:str":
         return text
     if text in _WORDS:
-        return _WORDS[text]
-    if path and path[-1] in _ALWAYS_TEXT:
+        return text if key in _ALWAYS_TEXT and _WORDS[text] is not None else _WORDS[text]
+    if key in _ALWAYS_TEXT:
         return text
     if _INTEGER.fullmatch(text):
         return int(text)

@@ -3,8 +3,10 @@
 import re
 from dataclasses import dataclass
 
+FIRST = "1.0.0"
+NONE, PATCH, MINOR, MAJOR = BUMPS = ("none", "patch", "minor", "major")
 _FORM = re.compile(
-    r"v?(#)(?:\.(#))?(?:\.(#))?(?:-([0-9A-Za-z.-]{1,40}))?(?:\+[0-9A-Za-z.-]{1,40})?".replace("#", "[0-9]{1,12}")
+    r"[vV]?(#)(?:\.(#))?(?:\.(#))?(?:-([0-9A-Za-z.-]{1,40}))?(?:\+[0-9A-Za-z.-]{1,40})?".replace("#", "[0-9]{1,12}")
 )
 
 
@@ -26,5 +28,23 @@ class Version:
         label = tuple((False, int(step), "") if step.isdigit() else (True, 0, step) for step in steps)
         return cls(int(match[1]), int(match[2] or 0), int(match[3] or 0), not steps, label)
 
-    def next_minor(self) -> str:
-        return f"{self.major}.{self.minor + 1}.0"
+    @staticmethod
+    def spelled(text: str) -> str:
+        """1.10.0 for 1.10 or v1.10. Nothing for what is no version."""
+        if not (match := _FORM.fullmatch(text)):
+            return ""
+        end = max(match.end(group) for group in (1, 2, 3))
+        return ".".join(str(int(match[group] or 0)) for group in (1, 2, 3)) + text[end:]
+
+    def raised(self, bump: str) -> str:
+        steps = {MAJOR: (self.major + 1, 0, 0), MINOR: (self.major, self.minor + 1, 0)}
+        return "{}.{}.{}".format(*steps.get(bump, (self.major, self.minor, self.patch + 1)))
+
+    def rise_to(self, new: "Version") -> str | None:
+        """The bump that leads to the new version. None if that goes back."""
+        if new <= self:
+            return NONE if new == self else None
+        if new.major != self.major or new.minor != self.minor:
+            return MAJOR if new.major != self.major else MINOR
+        # 2.0.0-rc.1 promises nothing of 2.0.0, which may still change as a major version does.
+        return PATCH if new.patch != self.patch or new.patch else MINOR if new.minor else MAJOR

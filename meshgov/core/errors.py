@@ -1,13 +1,17 @@
 """Every error that a user can cause: a stable code, and a sentence that says what to do next."""
 
+from typing import Any
+
 
 class MeshError(Exception):
     status = 500
     title = "Something went wrong"
 
-    def __init__(self, code: str, detail: str, *, field: str = "") -> None:
+    def __init__(self, code: str, detail: str, *, field: str = "", facts: dict[str, Any] | None = None) -> None:
         super().__init__(detail)
         self.code, self.detail, self.field = code, detail, field
+        # For programs: further members of the API's answer.
+        self.facts = facts or {}
 
 
 class Unauthenticated(MeshError):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from django.db import models
 from pydantic import TypeAdapter
 
-from meshgov.core.shapes import MAX_ID
+from meshgov.core.values import MAX_ID
 
 T = TypeVar("T")
 

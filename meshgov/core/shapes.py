@@ -1,7 +1,5 @@
-"""Typed shapes for what callers send and what the log stores, and the limits on both."""
+"""Typed shapes for what callers send and what the log stores."""
 
-import json
-import math
 import re
 from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
@@ -10,12 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints, V
 from pydantic.alias_generators import to_camel
 
 from meshgov.core.errors import Invalid
-
-Json = dict[str, Any]
-MAX_ID = 256
-MAX_DEPTH = 64
-MAX_BYTES = 10 * 1024 * 1024
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+from meshgov.core.values import MAX_ID, Json
 
 
 def _id(text: str) -> str:
@@ -102,20 +95,3 @@ def require_same_id(path_id: str, body_id: object) -> None:
     checked_id(path_id)
     if body_id not in (None, path_id):
         raise Invalid("id-mismatch", f"The body's id is {body_id!r}, but the address names {path_id!r}.", field="id")
-
-
-def require_storable(value: object, depth: int = 0) -> None:
-    """Refuses what JSON or one of the two databases cannot hold."""
-    if depth > MAX_DEPTH:
-        raise Invalid("too-deep", f"The document is nested more than {MAX_DEPTH} levels deep.")
-    if isinstance(value, str) and _UNSTORABLE.search(value):
-        raise Invalid("bad-character", "The text holds a NUL character or half of a surrogate pair. Remove it.")
-    if isinstance(value, float) and not math.isfinite(value):
-        raise Invalid("bad-number", "Numbers must be finite: NaN and infinity are not allowed.")
-    if isinstance(value, dict | list):
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
-            require_storable(item, depth + 1)
-
-
-def to_json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)

@@ -4,7 +4,8 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from meshgov.core import names
 from meshgov.core.errors import Invalid
-from meshgov.core.shapes import Shape, require_storable
+from meshgov.core.shapes import Shape
+from meshgov.core.values import require_storable
 from meshgov.core.words import listed
 
 # Others, such as host= or service=, would let the URL reach a database other than the one that it seems to name.

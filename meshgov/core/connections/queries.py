@@ -4,7 +4,7 @@ from meshgov.core import vault
 from meshgov.core.connections.models import Connection
 from meshgov.core.errors import NotFound
 from meshgov.core.people.queries import emails
-from meshgov.core.shapes import Json
+from meshgov.core.values import Json
 
 
 def connection(connection_id: str) -> Connection:

@@ -28,8 +28,12 @@ class Tx:
         self.now = max(now, self.head.time or now)
         self.actor = actor.refreshed()
 
-    def record(self, event: Event, *, by: Actor | None = None) -> None:
+    def check(self, event: Event) -> None:
+        """Raises if a guard would refuse it."""
         hooks.guards.run(event, self, event)
+
+    def record(self, event: Event, *, by: Actor | None = None) -> None:
+        self.check(event)
         recorded = Recorded(self.head.position + 1, uuid4(), self.now, (by or self.actor).id, event)
         entry = recorded.entry(previous=self.head.hash)
         entry.save(force_insert=True)

@@ -10,7 +10,8 @@ from uuid import UUID
 
 from meshgov.core.errors import Unavailable
 from meshgov.core.log.models import Entry
-from meshgov.core.shapes import Json, Shape, to_json
+from meshgov.core.shapes import Shape
+from meshgov.core.values import Json, to_json
 
 # The names that Data Mesh Manager's clients know keep its prefix.
 SHARED = "com.datamesh-manager.events"

@@ -11,8 +11,9 @@ from meshgov.core.errors import Conflict, Invalid, NotFound, Refused
 from meshgov.core.log.commands import Tx, command
 from meshgov.core.people import events, queries
 from meshgov.core.people.models import ADMIN, ROLES, ApiKey, Link, User, opaque_id
-from meshgov.core.shapes import MAX_ID, checked_email
+from meshgov.core.shapes import checked_email
 from meshgov.core.teams.models import Team
+from meshgov.core.values import MAX_ID
 from meshgov.core.words import listed
 
 

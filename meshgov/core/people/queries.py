@@ -7,8 +7,8 @@ from meshgov.core import crypto
 from meshgov.core.actors import OPERATOR, SYSTEM, Actor
 from meshgov.core.errors import NotFound, Unauthenticated
 from meshgov.core.people.models import ApiKey, Link, User
-from meshgov.core.shapes import Json
 from meshgov.core.teams.models import team_name
+from meshgov.core.values import Json
 
 
 def find(email: str) -> User | None:

@@ -12,9 +12,10 @@ from meshgov.core.people import commands as people
 from meshgov.core.people.events import UserDeactivated
 from meshgov.core.people.models import ADMIN
 from meshgov.core.people.queries import working_keys
-from meshgov.core.shapes import Email, Labels, Name, Shape, Text, require_same_id, to_json
+from meshgov.core.shapes import Email, Labels, Name, Shape, Text, require_same_id
 from meshgov.core.teams import events, queries
 from meshgov.core.teams.models import APPROVER, MEMBER, OWNER, Team
+from meshgov.core.values import to_json
 
 
 class MemberBody(Shape):

@@ -8,8 +8,8 @@ from meshgov.core.actors import Actor
 from meshgov.core.errors import Invalid, NotFound
 from meshgov.core.people import queries as people
 from meshgov.core.people.models import User
-from meshgov.core.shapes import Json
 from meshgov.core.teams.models import APPROVER, OWNER, Membership, Team
+from meshgov.core.values import Json
 from meshgov.core.words import did_you_mean
 
 

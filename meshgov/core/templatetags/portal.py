@@ -16,9 +16,9 @@ register.filter("counted", words.counted)
 register.filter("listed", words.listed)
 
 _TONES = {
-    "good": "active approved provisioned delivered enforce public",
-    "warn": "requested countered terminating deprecated pending provisioning deprovisioning confidential",
-    "bad": "provisioning-failed deprovisioning-failed failed restricted",
+    "good": "active approved provisioned delivered enforce public safe published",
+    "warn": "requested countered terminating deprecated pending provisioning deprovisioning confidential warning open",
+    "bad": "provisioning-failed deprovisioning-failed failed restricted breaking error",
 }
 _UNITS = (("year", 365 * 86400, 2), ("month", 30.4 * 86400, 2), ("day", 86400, 2), ("hour", 3600, 2), ("minute", 60, 1))
 

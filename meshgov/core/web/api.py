@@ -15,7 +15,7 @@ from meshgov.core import clock
 from meshgov.core.actors import Actor
 from meshgov.core.errors import Invalid, MeshError, Unauthenticated, WrongMethod
 from meshgov.core.people.queries import key_holder
-from meshgov.core.shapes import Json, require_storable, to_json
+from meshgov.core.values import Json, require_storable, to_json
 from meshgov.core.web.pages import absolute
 
 PAGE_SIZE = 1000
@@ -27,7 +27,7 @@ def reply(value: object, content_type: str = "application/json", status: int = 2
 
 
 def problem(error: MeshError) -> HttpResponse:
-    body = {"title": error.title, "status": error.status, "detail": error.detail, "code": error.code}
+    body = {"title": error.title, "status": error.status, "detail": error.detail, "code": error.code} | error.facts
     response = reply(body | ({"field": error.field} if error.field else {}), "application/problem+json", error.status)
     if error.status == 401:
         response["WWW-Authenticate"] = "Bearer"

@@ -17,7 +17,8 @@ from django.utils.text import slugify
 from pydantic.alias_generators import to_snake
 
 from meshgov.core.errors import Conflict, MeshError
-from meshgov.core.shapes import MAX_ID, checked_id
+from meshgov.core.shapes import checked_id
+from meshgov.core.values import MAX_ID
 
 MAX_ROWS = 2000
 

@@ -13,7 +13,7 @@ from django.template.loader import render_to_string
 from django_htmx.http import HttpResponseClientRefresh
 
 from meshgov.core.errors import Invalid, MeshError, NotFound, Refused, TooLarge, Unavailable
-from meshgov.core.shapes import MAX_BYTES
+from meshgov.core.values import MAX_BYTES
 from meshgov.core.web.api import problem
 
 log = logging.getLogger(__name__)

@@ -6,7 +6,8 @@ from drf_spectacular.utils import extend_schema
 from meshgov.core import clock
 from meshgov.core.errors import NotFound
 from meshgov.core.people.models import ADMIN, CONNECTOR
-from meshgov.core.shapes import Json, Shape, parse, require_same_id
+from meshgov.core.shapes import Shape, parse, require_same_id
+from meshgov.core.values import Json
 from meshgov.core.web.api import Endpoint, reply
 from meshgov.core.web.openapi import OBJECT, deletes, lists
 from meshgov.core.webhooks import commands, queries

@@ -4,7 +4,7 @@ from django.db import models
 
 from meshgov.core import crypto
 from meshgov.core.fields import id_field, shaped
-from meshgov.core.shapes import Json
+from meshgov.core.values import Json
 
 
 class Webhook(models.Model):

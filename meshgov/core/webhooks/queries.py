@@ -1,7 +1,7 @@
 from django.db.models import QuerySet
 
 from meshgov.core.errors import NotFound
-from meshgov.core.shapes import Json
+from meshgov.core.values import Json
 from meshgov.core.webhooks.models import Delivery, Webhook
 
 

@@ -12,7 +12,7 @@ import httpx
 from standardwebhooks import Webhook as Signer
 
 from meshgov.core.errors import MeshError
-from meshgov.core.shapes import Json, to_json
+from meshgov.core.values import Json, to_json
 from meshgov.core.webhooks import addresses
 
 TIMEOUT_SECONDS = 10

@@ -1,0 +1,104 @@
+"""A contract's SQL earns no trust: it must be one SELECT, on the contract's own tables."""
+
+import logging
+import re
+from collections.abc import Iterator
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ParseError, SqlglotError
+from sqlglot.optimizer.scope import traverse_scope
+
+from contracts.spec import findings
+from contracts.spec.model import NOWHERE, Contract, Element, Table
+from contracts.spec.quality import PLACEHOLDER, Rule
+from meshgov.core import names
+from meshgov.core.values import as_text
+
+MAX_QUERY = 20_000
+_DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "postgresql": "postgres", "mariadb": "mysql"}
+_WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Create, exp.Drop, exp.Command, exp.Into, exp.Lock)
+# Functions that reach files, other servers, other tables or the session.
+_REACHING = re.compile(
+    r"pg_|lo_|dblink|read_|system\$|xp_|openrowset|load_|.*_scan$|.*_to_xml|.*sleep|set_config|current_setting|"
+    r"(next|set)_?val|getenv|glob$|query(_table)?$|benchmark$|identifier$|external_query|sniff_csv"
+)
+
+# It logs each statement that it only half understands. We say so ourselves, with the line.
+logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
+
+
+def dialect_named(name: str) -> str | None:
+    name = _DIALECTS.get(name.strip().lower(), name.strip().lower())
+    return name if name and name in {dialect.value for dialect in sqlglot.Dialects} else None
+
+
+def why_unparsed(error: Exception) -> str:
+    if isinstance(error, ParseError) and error.errors:
+        first = error.errors[0]
+        description = re.sub(r" for <class.*|,? (but )?got <Token.*", "", str(first["description"]), flags=re.DOTALL)
+        return f"{description.rstrip('.')}, at {first['highlight']}"
+    return "it is nested too deeply" if isinstance(error, RecursionError) else "a quote or comment is not closed"
+
+
+def problems(rule: Rule, table: Table, holder: Element, contract: Contract) -> Iterator[tuple[findings.Rule, str]]:
+    if len(rule.query) > MAX_QUERY:
+        yield findings.UNSAFE_SQL, f"A SQL rule may have at most {MAX_QUERY:,} characters."
+        return
+    try:
+        statements = _parsed(rule, contract)
+    except (SqlglotError, RecursionError) as error:
+        yield findings.UNSAFE_SQL, f"The SQL rule cannot be parsed: {why_unparsed(error)}."
+        return
+    if len(statements) != 1 or not isinstance(query := statements[0], exp.Query) or query.find(*_WRITES):
+        yield findings.UNSAFE_SQL, "A SQL rule must be one SELECT, which changes nothing."
+        return
+    if holder is table and re.search(r"\{(property|field|column)\}", rule.query):
+        yield findings.DANGLING, "The SQL rule names its column, but belongs to a table."
+    for name in _foreign_tables(query, contract):
+        yield findings.UNSAFE_SQL, f"The SQL rule reads {name}, which is no table of this contract."
+    for function in query.find_all(exp.Func):
+        name = (function.name if isinstance(function, exp.Anonymous) else function.sql_name()).lower()
+        if _REACHING.match(name):
+            yield findings.UNSAFE_SQL, f"The SQL rule calls {name}, which reaches beyond the contract's tables."
+
+
+def _parsed(rule: Rule, contract: Contract) -> list[exp.Expr]:
+    text = PLACEHOLDER.sub(lambda name: f"meshgov_{name[1]}", rule.query)
+    given = (
+        as_text(rule.custom("dialect")),
+        *(server.type for server in contract.servers),
+        "postgres",
+        "duckdb",
+        "spark",
+    )
+    failures = []
+    for dialect in dict.fromkeys(filter(None, map(dialect_named, given))):
+        try:
+            return [found for found in sqlglot.parse(text, dialect) if found and not isinstance(found, exp.Semicolon)]
+        except SqlglotError as error:
+            failures.append(error)
+    raise failures[0]
+
+
+def _foreign_tables(query: exp.Query, contract: Contract) -> Iterator[str]:
+    own: set[tuple[str, ...]] = {(name,) for name in ("meshgov_object", "meshgov_model", "meshgov_table")}
+    for table in contract.tables:
+        own |= {(table.name.lower(),), tuple(step.lower() for step in names.split(table.physical))}
+        for server in (NOWHERE, *contract.servers):
+            schema, name = (step.lower() for step in server.locate(table))
+            above = [as_text(server.settings.get(key)).lower() for key in ("project", "catalog", "database", "dataset")]
+            steps = (*filter(None, (*above, schema)), name)
+            own |= {steps[start:] for start in range(len(steps))}
+    try:
+        # By scope, since a name is a WITH query only where that one is visible.
+        defined = {
+            id(t) for scope in traverse_scope(query) for t in scope.tables if not t.db and t.name in scope.cte_sources
+        }
+    except SqlglotError:
+        defined = set()
+    for source in query.find_all(exp.Table):
+        steps = tuple(part.name.lower() for part in source.parts if part.name != "meshgov_schema")
+        makes_rows = isinstance(source.this, exp.GenerateSeries | exp.Unnest | exp.Explode)
+        if id(source) not in defined and not makes_rows and (steps not in own or isinstance(source.this, exp.Func)):
+            yield ".".join(part.name for part in source.parts) if source.name else source.this.sql()
