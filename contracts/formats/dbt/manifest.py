@@ -1,0 +1,82 @@
+"""Turns dbt's manifest.json back into the property file that would describe it."""
+
+from collections import Counter
+
+from contracts.spec.placed import Placed, line_of
+from meshgov.core.values import Json, as_dict, as_list, as_text, stated
+
+_TABLES = ("model", "seed", "snapshot", "source")
+
+
+def as_properties(manifest: Json) -> Json:
+    nodes = {
+        key: as_dict(node) for key, node in (as_dict(manifest["nodes"]) | as_dict(manifest.get("sources"))).items()
+    }
+    project = as_dict(manifest.get("metadata")).get("project_name")
+    own = {
+        key: node
+        for key, node in nodes.items()
+        if node.get("resource_type") in _TABLES
+        and project in (None, node.get("package_name", project))
+        and as_dict(node.get("config")).get("materialized") != "ephemeral"
+    }
+    models = {key: _model(node) for key, node in own.items()}
+    uses = Counter(model["name"] for model in models.values())
+    for key, model in models.items():
+        # A model is often named after the source table that it cleans.
+        if uses[model["name"]] > 1 and (origin := as_text(own[key].get("source_name"))):
+            model.update(
+                name=f"{origin}_{model['name']}", identifier=f"{own[key].get('schema') or origin}.{model['name']}"
+            )
+    for node in nodes.values():
+        if node.get("resource_type") == "test":
+            _attach(node, models)
+    return {"models": list(models.values())}
+
+
+def _model(node: Json) -> Placed:
+    name = as_text(node.get("name")) + (f"_v{node['version']}" if node.get("version") is not None else "")
+    relation = node.get("alias") or node.get("identifier")
+    model = _described(node) | {
+        "name": name,
+        "identifier": relation if relation != name else None,
+        "deprecation_date": node.get("deprecation_date"),
+        "config": stated({"materialized": as_dict(node.get("config")).get("materialized")}),
+        "columns": [
+            Placed(
+                stated(_described(as_dict(column)) | {"name": key, "data_type": as_dict(column).get("data_type")}),
+                at=line_of(column),
+            )
+            for key, column in as_dict(node.get("columns")).items()
+        ],
+    }
+    return Placed(stated(model) | {"name": name}, at=line_of(node))
+
+
+def _described(node: Json) -> Json:
+    config = as_dict(node.get("config"))
+    constraints = [stated(as_dict(constraint)) for constraint in as_list(node.get("constraints"))]
+    for constraint in constraints:
+        constraint.pop("warn_unenforced", None)
+        constraint.pop("warn_unsupported", None)
+    said = {key: node.get(key) or config.get(key) for key in ("description", "meta", "tags")}
+    return said | {"constraints": constraints}
+
+
+def _attach(test: Json, models: dict[str, Placed]) -> None:
+    needs = list(map(as_text, as_list(as_dict(test.get("depends_on")).get("nodes"))))
+    if not (model := models.get(as_text(test.get("attached_node")) or (needs[-1] if needs else ""))):
+        return
+    generic, config = as_dict(test.get("test_metadata")), as_dict(test.get("config"))
+    name = ".".join(filter(None, map(as_text, [generic.get("namespace"), generic.get("name") or test.get("name")])))
+    arguments = {key: value for key, value in as_dict(generic.get("kwargs")).items() if key != "model"}
+    settings = {key: config.get(key) for key in ("severity", "where")} | {
+        "sql": None if generic else test.get("raw_code")
+    }
+    if config.get("error_if") not in (None, "!= 0"):
+        settings["error_if"] = config["error_if"]
+    if column := as_text(test.get("column_name") or arguments.get("column_name")):
+        known = [entry["name"] for entry in model.setdefault("columns", [])]
+        unquoted = column[1:-1] if column[0] in '"`' else column
+        arguments["column_name"] = column if column in known else unquoted
+    model.add("data_tests", Placed({name: arguments | stated(settings)}, at=line_of(test)))

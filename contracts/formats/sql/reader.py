@@ -1,0 +1,168 @@
+"""SQL DDL. The statements are applied in order, so a dump or a run of migrations gives the tables that it leaves."""
+
+import copy
+import re
+from collections import Counter
+
+from sqlglot import exp
+
+from contracts.formats import annotations
+from contracts.formats.source import Source
+from contracts.formats.sql.statements import Statement, checked_dialect, parsed, statements
+from contracts.formats.sql.table import Draft, Types
+from contracts.spec import findings
+from contracts.spec.placed import Placed
+from meshgov.core import names
+from meshgov.core.words import counted
+
+_READ = re.compile(
+    r"CREATE (OR REPLACE )?((GLOBAL|LOCAL|TEMP\w*|UNLOGGED|EXTERNAL|TRANSIENT|FOREIGN|MATERIALIZED|SECURE|DYNAMIC) )*"
+    r"(TABLE|VIEW) |CREATE UNIQUE |ALTER TABLE |DROP (TABLE|VIEW) |COMMENT ON (TABLE|VIEW|COLUMN) "
+)
+# They change who owns a table, or how it is stored, and nothing that a reader sees.
+_HARMLESS = re.compile(
+    r"ALTER TABLE .* (OWNER TO|ROW LEVEL SECURITY|REPLICA IDENTITY|CLUSTER ON|(AT|DE)TACH PARTITION|SET STATISTICS"
+    r"|SET STORAGE|ADD GENERATED|(EN|DIS)ABLE TRIGGER|VALIDATE CONSTRAINT)\b"
+)
+_NAME = r'((?:"(?:[^"]|"")+"|[\w$]+|\.)+)'
+_USER_TYPE = re.compile(rf"CREATE\s+(DOMAIN|TYPE)\s+{_NAME}\s*(?:AS\b)?\s*(.*)", re.IGNORECASE | re.DOTALL)
+_NEW_VALUE = re.compile(rf"ALTER\s+TYPE\s+{_NAME}\s+ADD\s+VALUE\s+(?:IF\s+NOT\s+EXISTS\s+)?'((?:[^']|'')*)'", re.I)
+
+
+def read(source: Source, value: object) -> Placed:
+    source.report.dangling = findings.ELSEWHERE
+    script = _Script(source, checked_dialect(source.dialect))
+    skipped: dict[str, list[int]] = {}
+    for statement in statements(source.text, script.dialect):
+        if not script.apply(statement):
+            skipped.setdefault(
+                " ".join(statement.words.split()[: 2 if statement.words[:6] in ("CREATE", "ALTER ") else 1]), []
+            ).append(statement.line)
+    for words, lines in skipped.items():
+        if words not in ("SET", "BEGIN", "COMMIT", "CREATE SCHEMA", "CREATE INDEX", "USE"):
+            why = f"Not read, since no table is described by it: {counted(len(lines), 'statement')} like {words[:60]}."
+            source.report.add(findings.NOT_CARRIED, lines[0], why)
+    return Placed({"schema": script.finished()}, at=1)
+
+
+class _Script:
+    def __init__(self, source: Source, dialect: str) -> None:
+        self.report, self.dialect, self.types = source.report, dialect, Types(dialect)
+        self.tables: list[Draft] = []
+        self._by_name: dict[str, list[Draft]] = {}
+
+    def apply(self, statement: Statement) -> bool:
+        words, line = statement.words, statement.line
+        if found := _USER_TYPE.match(statement.text):
+            return self.types.declare(found[1].upper(), found[2], found[3], line, self.report)
+        if found := _NEW_VALUE.match(statement.text):
+            return self.types.add_value(found[1], found[2].replace("''", "'"), line)
+        if not _READ.match(words) or _HARMLESS.match(words) or re.match("CREATE .*TABLE [^(]* PARTITION OF ", words):
+            return False
+        tree = parsed(statement.text, line, self.dialect)
+        if isinstance(tree, exp.Create) and tree.kind in ("TABLE", "VIEW"):
+            self.create(tree, line)
+        elif not self.change(tree, line):
+            why = f"meshgov cannot follow {' '.join(statement.text.split())[:100]}. Is the --dialect right?"
+            self.report.add(findings.UNREADABLE, line, why, loses_columns=True)
+        return True
+
+    def find(self, name: exp.Expr) -> Draft | None:
+        schema = name.text("db")
+        alike = self._by_name.get(name.name.lower(), [])
+        fitting = [table for table in alike if not (schema and table.schema) or table.schema.lower() == schema.lower()]
+        return min(fitting, key=lambda table: (table.name != name.name, table.schema != schema), default=None)
+
+    def create(self, tree: exp.Create, line: int) -> None:
+        name = tree.this.this if isinstance(tree.this, exp.Schema) else tree.this
+        if (earlier := self.find(name)) and (earlier.schema, earlier.name) == (name.db, name.name):
+            if tree.args.get("exists"):
+                return
+            if tree.args.get("replace"):
+                self._drop(earlier)
+        table = Draft(name.db, name.name, line, self.types, self.report)
+        table.node["physicalType"] = (tree.kind or "").lower()
+        for parent in (
+            p for prop in tree.find_all(exp.LikeProperty, exp.InheritsProperty) for p in prop.find_all(exp.Table)
+        ):
+            if known := self.find(parent):
+                table.inherit(copy.deepcopy(known.node["properties"]))
+            else:
+                self.report.add(
+                    findings.UNRESOLVED,
+                    line,
+                    f"{name.name} takes its columns from {parent.name}, which is not in this file.",
+                    loses_columns=True,
+                )
+        definitions = tree.this.expressions if isinstance(tree.this, exp.Schema) else []
+        partitions = [d for p in tree.find_all(exp.PartitionedByProperty) for d in p.find_all(exp.ColumnDef) if d.kind]
+        if not definitions and isinstance(tree.expression, exp.Query):
+            definitions = [exp.to_identifier(column) for column in tree.expression.named_selects if column != "*"]
+            if tree.expression.is_star:
+                self.report.add(
+                    findings.UNRESOLVED,
+                    line,
+                    f"{name.name} selects *, so its columns are unknown. Name them.",
+                    loses_columns=True,
+                )
+        table.define([*definitions, *partitions], line)
+        if comment := tree.find(exp.SchemaCommentProperty):
+            annotations.describe(table.node, comment.name)
+        self._add(table)
+
+    def _add(self, table: Draft) -> None:
+        self.tables.append(table)
+        self._by_name.setdefault(table.name.lower(), []).append(table)
+
+    def _drop(self, table: Draft) -> None:
+        self.tables.remove(table)
+        self._by_name[table.name.lower()].remove(table)
+
+    def change(self, tree: exp.Expr, line: int) -> bool:
+        if isinstance(tree, exp.Drop):
+            for table in filter(None, map(self.find, list(tree.find_all(exp.Table)))):
+                self._drop(table)
+            return True
+        is_on_column = isinstance(tree, exp.Comment) and isinstance(tree.this, exp.Column)
+        name = (
+            exp.table_(tree.this.args["table"], tree.this.args.get("db"))
+            if is_on_column and tree.this.table
+            else tree.find(exp.Table)
+        )
+        if name is None:
+            return False
+        if (found := self.find(name)) is None:
+            self.report.add(
+                findings.NOT_CARRIED, line, f"{name.name} is not created in this file, so this is not read."
+            )
+        elif isinstance(tree, exp.Comment):
+            if holder := found.column(tree.this.name, line) if is_on_column else found.node:
+                annotations.describe(holder, tree.expression.name)
+        elif isinstance(tree, exp.Create) and isinstance(tree.this, exp.Index):
+            found.add_unique_index(tree.this, line)
+        elif isinstance(tree, exp.Alter):
+            return all(self._alter(found, action, line) for action in tree.actions)
+        else:
+            return False
+        return True
+
+    def _alter(self, table: Draft, action: exp.Expr, line: int) -> bool:
+        if not isinstance(action, exp.AlterRename):
+            return table.alter(action, line)
+        self._drop(table)
+        table.node.keep("renamedFrom", table.name)
+        table.name = action.this.name
+        self._add(table)
+        return True
+
+    def finished(self) -> list[Placed]:
+        uses = Counter(table.name for table in self.tables)
+        for table in self.tables:
+            is_shared = uses[table.name] > 1 and table.schema
+            head = {"name": f"{table.schema}_{table.name}" if is_shared else table.name}
+            head |= {"physicalName": names.join(table.schema, table.name)} if table.schema else {}
+            table.node = Placed(head | table.node, at=table.node)
+            table.apply_constraints()
+        for table in self.tables:
+            table.apply_foreign_keys(self.find)
+        return [table.node for table in self.tables]
