@@ -4,4 +4,4 @@ from meshgov.core.apps import MeshApp
 class Agreements(MeshApp):
     default = True
     name = "agreements"
-    registers = ("projectors", "guards", "reactions", "tasks")
+    registers = ("projectors", "guards", "reactions", "tasks", "gate.projectors", "gate.guard", "gate.reactions")

@@ -169,6 +169,8 @@ def _is_standard(deal: Deal, contract: spec.Contract) -> bool:
         (terms.notice, terms.price, terms.role) == (standard.notice, standard.price, None)
         and terms.usage in ("", contract.description.usage)
         and terms.limitations in ("", contract.description.limitations)
-        and all(promise in contract.sla_properties for promise in terms.sla_properties)
+        and all(
+            promise.stated() in [level.data for level in contract.sla_properties] for promise in terms.sla_properties
+        )
         and not deal.info.individual_agreements
     )

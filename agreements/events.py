@@ -3,7 +3,8 @@ from typing import ClassVar
 
 from agreements.terms import Basis, Deal, Report
 from meshgov.core.log.events import SHARED, Event, event
-from meshgov.core.shapes import Json, Labels
+from meshgov.core.shapes import Labels
+from meshgov.core.values import Json
 
 ACCESS = "access"
 
@@ -98,6 +99,11 @@ class AccessInherited(Agreed):
     """An administrator recorded access that exists already. It is in force, but nothing is to be granted."""
 
 
+@event(ACCESS)
+class AccessMoved(Agreed):
+    """The data moved to another database, and the agreement goes on there, as its next generation."""
+
+
 @event(ACCESS, SHARED)
 class AccessRejected(Explained):
     """An approver refused the request, or what it asked for is gone."""
@@ -117,7 +123,7 @@ class AccessCanceled(Explained):
 
 @event(ACCESS)
 class AccessTerminated(Explained):
-    """The agreement ended. `cause` is notice, end-date, revoked, replaced, consumer-left or contract-changed."""
+    """The agreement ended. `cause` is notice, end-date, revoked, replaced, moved, consumer-left or contract-changed."""
 
     cause: str
     replaced_by: str | None = None

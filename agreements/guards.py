@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from django.db.models import Q
 
 from agreements import queries
-from agreements.models import BINDING, TERMINATED, Agreement
+from agreements.models import TERMINATED, Agreement
 from agreements.naming import named
 from contracts import events as registry_events
 from contracts import queries as registry
@@ -76,26 +76,9 @@ def contract_is_unused(tx: Tx, event: Event) -> None:
 
 
 @guards(registry_events.DataContractUpdated)
-def version_keeps_what_is_read(tx: Tx, event: registry_events.DataContractUpdated) -> None:
-    if event.status == spec.DRAFT:
-        return
-    if event.team_id != registry.contract(event.id).team_id:
+def contract_in_use_keeps_its_team(tx: Tx, event: registry_events.DataContractUpdated) -> None:
+    if event.status != spec.DRAFT and event.team_id != registry.contract(event.id).team_id:
         _refuse("The contract cannot change its team", queries.holding().filter(contract_id=event.id))
-    readers = list(Agreement.objects.filter(contract_id=event.id, state__in=BINDING))
-    if event.status == spec.RETIRED:
-        _refuse("The contract cannot be retired", readers)
-    candidate = spec.Contract.model_validate(event.document)
-    lost = {reader: paths for reader in readers if (paths := _lost(reader, candidate))}
-    columns = listed(dict.fromkeys(path for paths in lost.values() for path in paths))
-    _refuse(f"This version cannot remove or move {columns}", lost, "Amend or end them first.")
-
-
-def _lost(reader: Agreement, candidate: spec.Contract) -> list[str]:
-    server = candidate.server_named(reader.basis.server["server"])
-    if server is None or server.address != reader.address:
-        return ["the data"]
-    offered = candidate.by_physical_path(server)
-    return [reading.path for reading in reader.basis.readings if reading.physical_path not in offered]
 
 
 @guards(connection_events.ConnectionDeleted, connection_events.ConnectionUpdated)

@@ -76,6 +76,8 @@ def _live(agreement: Agreement, event: Event) -> None:
             agreement.ends_at = event.ends_at
         case events.AccessTerminated():
             agreement.end()
+            # Its id now names the generation at the new place.
+            agreement.deleted |= event.cause == "moved"
             agreement.end_cause, agreement.replaced_by = event.cause, event.replaced_by or ""
             agreement.ends_at = min(agreement.ends_at or agreement.changed_at, agreement.changed_at)
         case events.AccessReassessed() | events.AccessReassessmentDue():

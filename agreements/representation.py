@@ -7,12 +7,13 @@ from pydantic import Field
 
 from agreements import approvals
 from agreements.commands.lifecycle import provisioner_of
+from agreements.gate.models import OPEN, Notice
 from agreements.models import REJECTED, WITHDRAWN, Agreement
 from agreements.terms import AccessBody, Approval, Provisioning
 from meshgov.core.connections.queries import covering
 from meshgov.core.log.events import stamp
 from meshgov.core.people.queries import emails
-from meshgov.core.shapes import Json
+from meshgov.core.values import Json
 from meshgov.core.words import listed
 
 
@@ -32,6 +33,7 @@ class Access(AccessBody):
         description="Each approval still to be given: its role, who may give it, or advice."
     )
     notes: list[str]
+    proposal_id: str | None = Field(description="The open proposal that breaks something that it reads.")
     provisioning: Provisioning | None
 
 
@@ -54,6 +56,8 @@ def notes(agreement: Agreement) -> list[str]:
 def as_json(agreements: Iterable[Agreement], *, past: bool = False) -> Iterator[Json]:
     agreements = list(agreements)
     addresses, directory = emails(a.consumer_user for a in agreements), approvals.Directory()
+    coming = Notice.objects.filter(proposal__state=OPEN, agreement__in=[] if past else agreements)
+    proposals = dict(coming.values_list("agreement_id", "proposal_id"))
     for agreement in agreements:
         waiting: list[Json] = []
         if agreement.is_waiting and past:
@@ -63,7 +67,16 @@ def as_json(agreements: Iterable[Agreement], *, past: bool = False) -> Iterator[
                 {"role": seat.role, "people": [user.email for user in seat.people], "advice": seat.advice or None}
                 for seat in directory.seats(agreement)
             ]
-        yield _facts(agreement, addresses.get(agreement.consumer_user)) | {"waitingFor": waiting}
+        facts = _facts(agreement, addresses.get(agreement.consumer_user))
+        if proposal_id := proposals.get(agreement.position):
+            facts["notes"].append(
+                f"The proposal {proposal_id} announces a change that breaks what this agreement reads."
+            )
+        yield facts | {"waitingFor": waiting, "proposalId": proposal_id}
+
+
+def consumer_json(agreement: Agreement, email: str | None) -> Json:
+    return {key: value for key, value in (agreement.deal.consumer.dump() | {"userId": email}).items() if value}
 
 
 def _facts(agreement: Agreement, email: str | None) -> Json:
@@ -85,7 +98,7 @@ def _facts(agreement: Agreement, email: str | None) -> Json:
         "state": agreement.state,
         "revision": agreement.revision,
         "provider": deal.provider.dump() | contract,
-        "consumer": {key: value for key, value in (deal.consumer.dump() | {"userId": email}).items() if value},
+        "consumer": consumer_json(agreement, email),
         "info": info,
         "terms": deal.terms.dump() | {"slaProperties": [promise.stated() for promise in deal.terms.sla_properties]},
         **labels.dump(),

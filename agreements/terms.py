@@ -4,12 +4,13 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Annotated
 
-from pydantic import Field, PlainSerializer, StringConstraints, WithJsonSchema, field_validator
+from pydantic import ConfigDict, Field, PlainSerializer, StringConstraints, WithJsonSchema, field_validator
 
+from contracts.spec import model as spec
 from contracts.spec.classification import highest
-from contracts.spec.model import ServiceLevel
 from meshgov.core.durations import Duration
-from meshgov.core.shapes import Json, Labels, Name, Shape, Text
+from meshgov.core.shapes import Labels, Name, Shape, Text
+from meshgov.core.values import Json
 
 PROVIDER, CONSUMER = "provider", "consumer"
 
@@ -53,6 +54,23 @@ class Price(Shape):
         return (
             " ".join(filter(None, [digits, self.currency, self.per and f"per {self.per}"])) if self.amount else "Free"
         )
+
+
+class ServiceLevel(Shape):
+    """One that is agreed apart from the contract's."""
+
+    model_config = ConfigDict(extra="allow")
+
+    property: str
+    value: str | int | float | bool | None = None
+    unit: str | None = None
+    element: str | None = None
+
+    def stated(self) -> Json:
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+    def level(self) -> spec.ServiceLevel:
+        return spec.ServiceLevel(self.stated())
 
 
 class Terms(Shape):

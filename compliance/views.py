@@ -18,6 +18,7 @@ from meshgov.core.web.pages import done, only, paged
 KINDS = {
     "access": ("Agreements", "agreement"),
     "datacontract": ("Contracts", "contract"),
+    "proposal": ("Proposals", "proposal"),
     "dataproduct": ("Data products", "product"),
     "team": ("Teams", "team"),
     "user": ("People", ""),

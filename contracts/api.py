@@ -7,13 +7,17 @@ from drf_spectacular.utils import extend_schema
 from pydantic import Field
 
 from contracts import queries, search
+from contracts.changes.comparison import Comparison
 from contracts.commands import contracts, products
 from contracts.commands.ownership import require_editor
+from contracts.formats import exporting
+from contracts.formats.loading import load
 from contracts.models import Contract, Product, Version
-from contracts.spec.reading import read, to_yaml
+from contracts.spec.reading import read_mapping, to_yaml
 from meshgov.core.log.events import stamp
 from meshgov.core.people.models import COMPLIANCE
-from meshgov.core.shapes import Json, Shape, Text, parse
+from meshgov.core.shapes import Shape, Text, parse
+from meshgov.core.values import Json
 from meshgov.core.web.api import Endpoint, reply
 from meshgov.core.web.openapi import OBJECT, deletes, lists, query
 
@@ -46,11 +50,15 @@ class OneDataContract(Endpoint):
         """The live version or, while there is none, the newest draft."""
         return reply(queries.contract(id).version.document)
 
-    @extend_schema(request=DOCUMENT, responses=OBJECT)
+    @extend_schema(
+        request=DOCUMENT, responses=OBJECT, parameters=[query("emergency", "An owner's reason to pass the gate.")]
+    )
     def put(self, _: object, id: str) -> HttpResponse:
-        """Publishes a version of an ODCS 3.x contract, or saves a draft."""
+        """Publishes a version, or saves a draft. One that the gate blocks is a 409 with the fields of `impact`."""
         require_editor(self.actor, Contract.objects.filter(id=id).first())
-        return self.saved(contracts.put_contract(self.actor, id, read(self.request.body)).document, "contract", id)
+        emergency = self.request.query_params.get("emergency")
+        version = contracts.put_contract(self.actor, id, load(self.request.body, stem=id), emergency=emergency)
+        return self.saved(version.document, "contract", id)
 
     @deletes
     def delete(self, _: object, id: str) -> HttpResponse:
@@ -76,7 +84,7 @@ class Versions(Endpoint):
             live = row == contract.current and row.status != "draft"
             return {"id": id, "version": row.number, "status": row.status, "live": live, "savedAt": stamp(row.saved_at)}
 
-        return self.page(contract.versions.defer("document"), lambda rows: map(summary, rows))
+        return self.page(contract.versions.defer("document", "odcs"), lambda rows: map(summary, rows))
 
 
 class OneVersion(Endpoint):
@@ -84,6 +92,30 @@ class OneVersion(Endpoint):
     def get(self, _: object, id: str, number: str) -> HttpResponse:
         """One version's document."""
         return reply(queries.version(queries.contract(id), number).document)
+
+
+class Export(Endpoint):
+    @extend_schema(
+        parameters=[query("to", ", ".join(exporting.TARGETS)), query("version", "By default, the live one.")],
+        responses={(200, "text/plain"): str},
+    )
+    def get(self, _: object, id: str) -> HttpResponse:
+        """A version in another format."""
+        contract, to = queries.contract(id), self.param("to") or "odcs"
+        version = queries.version(contract, self.param("version") or contract.version.number)
+        return HttpResponse(
+            exporting.export(version.spec, to).text, f"{exporting.TARGETS[to].media_type}; charset=utf-8"
+        )
+
+
+class Difference(Endpoint):
+    @extend_schema(parameters=[query("from", "A version."), query("to", "By default, the live one.")], responses=OBJECT)
+    def get(self, _: object, id: str) -> HttpResponse:
+        """What `diff` says of two stored versions."""
+        contract = queries.contract(id)
+        old, new = (queries.version(contract, self.param(end) or contract.version.number) for end in ("from", "to"))
+        comparison = Comparison(old.spec, new.spec)
+        return reply(comparison.heading() | comparison.diff().dump())
 
 
 class DeclassifyBody(Shape):
@@ -118,7 +150,7 @@ class OneDataProduct(Endpoint):
     def put(self, _: object, id: str) -> HttpResponse:
         """Creates or edits a data product, from ODPS or from the older form with `info.owner`."""
         require_editor(self.actor, Product.objects.filter(id=id).first())
-        document = read(self.request.body).mapping("A data product")
+        document = read_mapping(self.request.body, "A data product")
         return self.saved(products.put_product(self.actor, id, document).document, "product", id)
 
     @deletes

@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import Iterable
 
+from contracts.changes.matching import Matching
 from contracts.events import Mark
 from contracts.models import Classification
-from contracts.spec.classification import above, highest
+from contracts.spec.classification import PUBLIC, above, highest
 from contracts.spec.model import NOWHERE, Contract, Located
-from meshgov.core.shapes import to_json
+from meshgov.core.values import to_json
 
 
 def key_of(mark: Mark) -> str:
@@ -36,6 +37,22 @@ def levels(contract: Contract, columns: Iterable[Located]) -> dict[str, str]:
         path: highest(level for mark in group for level in (mark.classification, held.get(key_of(mark))) if level)
         for path, group in marks.items()
     }
+
+
+def carried(matching: Matching) -> list[Mark]:
+    """The marks that a column takes along to another physical name, so that renaming it sheds nothing."""
+    old, new = matching.old, matching.new
+    pairs = [(found, new.by_path.get(matching.new_paths.get(found.path, ""))) for found in old.columns]
+    moved = [(a, b) for a, b in pairs if b and a.physical_path(NOWHERE) != b.physical_path(NOWHERE)]
+    before = levels(old, (a for a, _ in moved))
+    marks = [
+        mark.model_copy(update={"classification": before[a.path]})
+        for a, b in moved
+        if above(before[a.path], b.column.level)
+        for mark in marks_of(new, b)
+    ]
+    held = _held(marks)
+    return [mark for mark in marks if above(mark.classification, held.get(key_of(mark), PUBLIC))]
 
 
 def changes(contract: Contract, columns: Iterable[Located], *, rising: bool) -> list[Mark]:

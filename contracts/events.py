@@ -1,5 +1,34 @@
 from meshgov.core.log.events import SHARED, Event, event
-from meshgov.core.shapes import Json, Shape
+from meshgov.core.shapes import Shape
+from meshgov.core.values import Json
+
+
+class Finding(Shape):
+    """As `diff` gives it."""
+
+    rule: str
+    level: str
+    path: str
+    message: str
+    advice: str
+    id: str
+    line: int
+    about: Json
+
+
+class Change(Shape):
+    """How a published version differs from the one that it replaces."""
+
+    base_version: str
+    bump: str
+    version_ok: bool
+    needed_version: str
+    # Those that are breaking or a warning.
+    findings: list[Finding]
+    # The new path of each column or field whose readers do not stay where they are. Null where it is gone.
+    successors: dict[str, str | None]
+    # The same for the names of servers.
+    servers: dict[str, str | None]
 
 
 class ContractSaved(Event):
@@ -8,6 +37,10 @@ class ContractSaved(Event):
     # Of this version. A draft leaves the live version as it is.
     status: str
     document: Json
+    # What the document was read as, unless it is valid ODCS as it stands. So no later reader changes its meaning.
+    odcs: Json | None = None
+    change: Change | None = None
+    emergency: str | None = None
 
 
 @event("datacontract", SHARED)

@@ -5,8 +5,9 @@ from django_fsm import FSMField, transition
 
 from contracts.spec import model as spec
 from contracts.spec.model import ACTIVE, DEPRECATED, DRAFT, RETIRED
+from contracts.spec.repairs.standard import API_VERSION
 from meshgov.core.fields import Projection, StateMachine, id_field, shaped
-from meshgov.core.shapes import Json
+from meshgov.core.values import Json
 
 
 class Contract(StateMachine, Projection):
@@ -51,6 +52,7 @@ class Version(Projection):
     number = id_field()
     status = models.CharField(max_length=20)
     document = shaped(Json)
+    odcs: Json | None = shaped(Json, null=True)
     saved_at = models.DateTimeField()
     saved_by = models.CharField(max_length=40)
 
@@ -59,7 +61,7 @@ class Version(Projection):
 
     @cached_property
     def spec(self) -> spec.Contract:
-        return spec.Contract.model_validate(self.document)
+        return spec.Contract(self.odcs or self.document | {"apiVersion": API_VERSION})
 
 
 class DescribedTable(Projection):

@@ -13,7 +13,7 @@ def save_contract(recorded: Recorded[events.ContractSaved]) -> None:
     if saved.status != DRAFT:
         {ACTIVE: contract.publish, DEPRECATED: contract.deprecate, RETIRED: contract.retire}[saved.status]()
     if saved.status != DRAFT or contract.state == DRAFT:
-        contract.team_id, contract.name = saved.team_id, saved.document.get("name") or saved.id
+        contract.team_id, contract.name = saved.team_id, (saved.odcs or saved.document).get("name") or saved.id
         contract.current_id = recorded.position
     contract.save()
     contract.versions.filter(number=saved.version, status=DRAFT).delete()
@@ -23,6 +23,7 @@ def save_contract(recorded: Recorded[events.ContractSaved]) -> None:
         number=saved.version,
         status=saved.status,
         document=saved.document,
+        odcs=saved.odcs,
         saved_at=recorded.time,
         saved_by=recorded.actor,
     )

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from contracts.views import browse, edit
+from contracts.views import browse, compare, downloads, edit, editor
 
 urlpatterns = [
     path("", browse.catalog, name="catalog"),
@@ -10,11 +10,12 @@ urlpatterns = [
     path("products/<id>/delete", edit.delete_product, name="delete-product"),
     path("contracts", browse.contracts, name="contracts"),
     path("new/contract", edit.contract, name="new-contract"),
-    path("new/contract/source", edit.source, name="new-contract-source"),
+    path("new/contract/source", editor.editor, name="new-contract-source"),
     path("contracts/<id>", browse.contract, name="contract"),
-    path("contracts/<id>/download", browse.download, name="download-contract"),
+    path("contracts/<id>/download", downloads.download, name="download-contract"),
+    path("contracts/<id>/compare", compare.compare, name="compare"),
     path("contracts/<id>/edit", edit.contract, name="edit-contract"),
-    path("contracts/<id>/source", edit.source, name="contract-source"),
+    path("contracts/<id>/source", editor.editor, name="contract-source"),
     path("contracts/<id>/declassify", edit.declassify, name="declassify"),
     path("contracts/<id>/delete", edit.delete_contract, name="delete-contract"),
 ]

@@ -52,7 +52,11 @@ TEMPLATES = [
         "DIRS": [_pages],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["meshgov.core.templatetags.portal", "agreements.templatetags.access"],
+            "builtins": [
+                "meshgov.core.templatetags.portal",
+                "agreements.templatetags.access",
+                "agreements.templatetags.gate",
+            ],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.messages.context_processors.messages",

@@ -4,6 +4,7 @@ from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from agreements import api as agreements
+from agreements.gate import api as gate
 from agreements.provisioning import api as provisioning
 from contracts import api as registry
 from meshgov.core.connections import api as connections
@@ -47,6 +48,14 @@ API = {
     "datacontracts/<str:id>/versions": registry.Versions,
     "datacontracts/<str:id>/versions/<str:number>": registry.OneVersion,
     "datacontracts/<str:id>/declassify": registry.Declassification,
+    "datacontracts/<str:id>/export": registry.Export,
+    "datacontracts/<str:id>/diff": registry.Difference,
+    "datacontracts/<str:id>/impact": gate.Impact,
+    "proposals": gate.Proposals,
+    "proposals/<str:id>": gate.OneProposal,
+    "proposals/<str:id>/accept": gate.Acceptance,
+    "proposals/<str:id>/object": gate.Objection,
+    "proposals/<str:id>/withdraw": gate.Withdrawal,
     "dataproducts": registry.DataProducts,
     "dataproducts/<str:id>": registry.OneDataProduct,
     "access": agreements.Agreements,

@@ -1,4 +1,4 @@
-"""Rewrites the parts of the docs that are made from the code: the state diagrams and the table of events."""
+"""Rewrites the parts of the docs that are made from the code: state diagrams, and the tables of events and rules."""
 
 import os
 import re
@@ -34,11 +34,32 @@ def _events() -> str:
     return "\n".join(rows) + "\n"
 
 
+def _lint_rules() -> str:
+    from contracts.spec.findings import RULES
+
+    rows = (f"| `{rule.id}` | {rule.level} | {rule.about} |\n" for rule in RULES.values())
+    return "| Rule | Level | Found when |\n|---|---|---|\n" + "".join(rows)
+
+
+def _change_rules() -> str:
+    from contracts.changes.catalogue import RULES
+    from contracts.changes.comparison import RULE_MODULES
+
+    sections = []
+    for title, module in RULE_MODULES.items():
+        own = (rule for rule in RULES.values() if rule.module == module.__name__)
+        rows = "".join(f"| `{rule.id}` | {rule.consumers} | {rule.producers} | {rule.about} |\n" for rule in own)
+        sections.append(f"### {title}\n\n| Rule | Consumers | Producers | Found when |\n|---|---|---|---|\n{rows}")
+    return "\n".join(sections)
+
+
 def pages() -> Iterator[tuple[Path, str]]:
+    from agreements.gate.models import Proposal
     from agreements.models import Agreement
     from contracts.models import Contract
 
-    parts = {"agreement": _diagram(Agreement), "contract": _diagram(Contract), "events": _events()}
+    parts = {"agreement": _diagram(Agreement), "contract": _diagram(Contract), "proposal": _diagram(Proposal)}
+    parts |= {"events": _events(), "lint": _lint_rules(), "changes": _change_rules()}
     for page in sorted(DOCS.glob("*.md")):
         yield page, _PART.sub(lambda match: match[1] + parts[match[2]] + match[3], page.read_text(encoding="utf-8"))
 

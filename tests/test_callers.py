@@ -24,6 +24,7 @@ def api_table(m):
     reads = "me teams teams/checkout datacontracts datacontracts/orders datacontracts/orders/datacontract.yaml"
     reads += " datacontracts/orders/versions datacontracts/orders/versions/1.0.0 dataproducts dataproducts/orders"
     reads += " access access/agreed access/agreed/history access/agreed/provisioning"
+    reads += " datacontracts/orders/export datacontracts/orders/diff proposals proposals/p1"
     admins = f"people people/{email('mia')} connections connections/shop webhooks webhooks/w webhooks/w/deliveries"
     return [
         *((ALL, "GET", path, None) for path in reads.split()),
@@ -45,7 +46,15 @@ def api_table(m):
         (ADMIN, "POST", "connections/shop/test", None),
         (ADMIN, "POST", "connections/shop/abandon", {"reason": "Gone"}),
         *((ADMIN | PROVIDER, method, "connections/shop/reconcile", None) for method in ("GET", "POST")),
-        (ADMIN | PROVIDER, "PUT", "datacontracts/orders", m.contract("1.1.0")),
+        (ADMIN | PROVIDER, "PUT", "datacontracts/orders", m.contract("1.2.0")),
+        (ALL, "POST", "datacontracts/orders/impact", m.contract("1.2.0")),
+        (ADMIN | PROVIDER, "PUT", "proposals/p1", m.proposal(without=["amount", "Note"])),
+        (ADMIN | PROVIDER, "PUT", "proposals/new", m.proposal(id="spare")),
+        (ADMIN | PROVIDER, "POST", "proposals/p1/withdraw", None),
+        *(
+            (CONSUMER & PERSONS, "POST", f"proposals/p1/{action}", {"accessId": "agreed"})
+            for action in ("accept", "object")
+        ),
         (ADMIN | PROVIDER, "PUT", "datacontracts/new", m.contract(id="new")),
         (ADMIN | PROVIDER, "DELETE", "datacontracts/spare", None),
         ({"olga"}, "POST", "datacontracts/orders/declassify", {"columns": ["orders.email"]}),
@@ -77,18 +86,23 @@ def api_table(m):
 def page_table(m):
     everyone = "/ /contracts /contracts/orders /contracts/orders/download /products/orders /products/orders/request"
     everyone += " /inbox /agreements /agreements/asked /agreements/agreed /teams /teams/checkout /keys /account"
+    everyone += " /contracts/orders/compare /proposals/p1 /proposals/p1/guide"
     admins = f"/people /people/{email('mia')} /people/{email('mia')}/deactivate /new/team /teams/finance/delete"
     admins += " /connections /connections/shop /new/connection /connections/shop/edit /connections/shop/delete"
     admins += " /webhooks /webhooks/w /new/webhook /webhooks/w/edit /webhooks/w/delete /connections/shop/abandon"
     buttons = f"/people/{email('mia')}/invite /people/{email('mia')}/reactivate /connections/shop/test"
     buttons += f" /webhooks/w/enable /webhooks/w/resend/{m.delivery}"
     owners = "/products/spare/edit /products/spare/delete /contracts/spare/edit /contracts/spare/source"
-    owners += " /contracts/spare/delete"
+    owners += (
+        " /contracts/spare/delete /contracts/orders/propose?version=2.0.0 /proposals/p1/edit /proposals/p1/withdraw"
+    )
     forms = {
         **dict.fromkeys(admins.split(), ADMIN),
         **dict.fromkeys(owners.split(), ADMIN | PROVIDER),
         **dict.fromkeys(("/new/product", "/new/contract", "/new/contract/source"), PUBLISHERS),
         "/teams/checkout/edit": ADMIN | {"paula"},
+        "/contracts/orders/force?version=2.0.0": {"paula"},
+        "/proposals/p1/object?access=agreed&revision=1": CONSUMER,
         "/contracts/orders/declassify": {"olga"},
         "/agreements/asked/reject": DECIDERS,
         "/agreements/agreed/amend": DECIDERS | CONSUMER,
@@ -103,6 +117,9 @@ def page_table(m):
         (ADMIN | PROVIDER, "post", "/connections/shop/reconcile"),
         (ADMIN | {"olga"}, "post", "/log/verify"),
         (ADMIN | {"mia"}, "post", f"/keys/{m.key_id}/revoke"),
+        *((PERSONS, "post", path) for path in ("/new/contract/check", "/contracts/orders/check")),
+        (ADMIN | PROVIDER, "post", "/proposals/p1/publish?revision=1"),
+        (CONSUMER, "post", "/proposals/p1/accept?access=agreed&revision=1"),
         (PERSONS, "post", "/sign-out"),
     ]
 
@@ -123,7 +140,7 @@ def world(governed, receiver):
         {"url": m.hook, "secret": SECRET, "types": ["meshgov.events.AccessCounteredEvent"]},
     )
     m.ok("robot", "PUT", "connectors/c", {})
-    m.publish("1.0.1", levels={"margin": "public"})
+    m.publish("1.1.0", levels={"margin": "public"})
     m.publish(id="spare")
     m.ok("paula", "PUT", "dataproducts/spare", m.product())
     m.ask("asked")
@@ -132,6 +149,8 @@ def world(governed, receiver):
     m.do("paula", "counter", "offered", **OFFER)
     m.approved("agreed", principal=None)
     m.ok("robot", "POST", "access/agreed/provisioning/provisioning-started")
+    m.propose()
+    m.publish("2.0.0", without=["amount"], status="draft")
     m.delivery = Delivery.objects.get().id
     return m
 
@@ -190,4 +209,6 @@ def test_the_tables_hold_every_route(world):
         entry.url_patterns if isinstance(entry, URLResolver) else [entry] for entry in get_resolver().url_patterns
     )
     routes = {str(pattern.pattern) for group in groups for pattern in group}
-    assert routes - {route for route, _ in tried} - OPEN == {resolve(path).route for _, _, path in page_table(world)}
+    assert routes - {route for route, _ in tried} - OPEN == {
+        resolve(path.partition("?")[0]).route for _, _, path in page_table(world)
+    }

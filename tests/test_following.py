@@ -12,7 +12,7 @@ def test_a_publish_voids_approvals_only_if_it_touches_the_request(mesh):
         1,
         "1.1.0",
     )
-    mesh.publish("1.2.0", levels={"amount": "confidential"})
+    mesh.publish("1.2.0", levels={"extra": None, "amount": "confidential"})
     assert (mesh.get()["revision"], mesh.get()["approvals"]) == (2, [])
     mesh.publish("2.0.0", without=["Note"])
     assert (mesh.get()["revision"], mesh.get()["terms"]["columns"]) == (3, ["orders.email", "orders.amount"])
@@ -71,7 +71,7 @@ def test_compliance_lowers_a_column_only_to_what_the_contract_says(mesh):
 
 def test_a_column_keeps_its_readers_while_its_physical_name_stays(mesh):
     mesh.approved()
-    mesh.publish("1.1.0", schema=[{"name": "orders", "properties": [{"name": "total", "physicalName": "amount"}]}])
+    mesh.publish("2.0.0", schema=[{"name": "orders", "properties": [{"name": "total", "physicalName": "amount"}]}])
     assert mesh.get()["terms"]["columns"] == ["orders.total"]
 
 
@@ -101,7 +101,7 @@ def test_what_an_agreement_rests_on_stays_until_its_grant_is_gone(governed, who,
     mesh.publish(id="other")
     mesh.granted()
     call = (who, "PUT", path, change(mesh)) if change else (who, "DELETE", path)
-    assert mesh.refused(*call) == (409, "in-use")
+    assert mesh.refused(*call) == (409, "breaks-consumers" if path.startswith("datacontracts") else "in-use")
     mesh.do("paula", "revoke")
     if not path.startswith("datacontracts"):
         assert mesh.refused(*call) == (409, "in-use")

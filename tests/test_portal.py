@@ -32,7 +32,8 @@ class Fields(HTMLParser):
             and "name" in given
             and ("checked" in given or given["type"] not in ("checkbox", "radio", "file"))
         ):
-            value = given.get("value", "on" if "checked" in given else "").replace("\n", "")
+            value = given.get("value", "on" if "checked" in given else "")
+            value = value if given["type"] == "hidden" else value.replace("\n", "")
             self.values.setdefault(given["name"], []).append(value)
 
     def handle_data(self, data):
@@ -77,13 +78,16 @@ def test_the_contract_form_changes_what_was_changed_and_keeps_the_rest(mesh):
         mesh.browser("max"),
         "/contracts/orders/edit",
         **renamed,
+        version="2.0.0",
+        columns__0__name="id",
         columns__2__DELETE="on",
         columns__5__name="tax",
         columns__1__example="9",
     )
     (table,) = mesh.ok("max", "GET", "datacontracts/orders")["schema"]
     assert (table["name"], table["quality"]) == ("sales", before["quality"])
-    assert [column["name"] for column in table["properties"]] == ["order_id", "amount", "margin", "email", "tax"]
+    assert [column["name"] for column in table["properties"]] == ["id", "amount", "margin", "email", "tax"]
+    assert table["properties"][0]["customProperties"] == [{"property": "renamedFrom", "value": "order_id"}]
     assert table["properties"][1] == before["properties"][1] | {"examples": ["9", 2]}
 
 

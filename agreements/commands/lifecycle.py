@@ -148,7 +148,9 @@ def _switch(
     same_reader = {"principal": agreement.principal}
     if not agreement.principal:
         same_reader |= {"consumer_team": agreement.consumer_team, "consumer_user": agreement.consumer_user}
-    others = Agreement.objects.filter(active=True, product_id=agreement.product_id, port=agreement.port, **same_reader)
+    others = Agreement.objects.filter(
+        active=True, address=agreement.address, product_id=agreement.product_id, port=agreement.port, **same_reader
+    )
     in_force = [other for other in others if other not in (agreement, leaving)]
     in_force += [agreement] if kind is events.AccessActivated else []
     readable = {reading.path: reading for other in in_force for reading in other.basis.readings}

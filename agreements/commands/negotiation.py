@@ -13,7 +13,8 @@ from agreements.terms import CONSUMER, PROVIDER, AccessBody, Basis, Deal
 from meshgov.core import puts
 from meshgov.core.errors import Conflict, Invalid
 from meshgov.core.log.commands import Tx, command
-from meshgov.core.shapes import Json, Labels, Shape, parse, require_same_id
+from meshgov.core.shapes import Labels, Shape, parse, require_same_id
+from meshgov.core.values import Json
 
 REASSESS_INHERITED_AFTER = timedelta(days=90)
 

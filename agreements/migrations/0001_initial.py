@@ -1,3 +1,4 @@
+import django.db.models.deletion
 import django_fsm
 from django.db import migrations, models
 
@@ -19,6 +20,29 @@ class Migration(migrations.Migration):
                 ("principals", models.TextField()),
                 ("observed_at", models.DateTimeField(null=True)),
             ],
+        ),
+        migrations.CreateModel(
+            name="Proposal",
+            fields=[
+                ("id", models.CharField(max_length=256, primary_key=True, serialize=False)),
+                ("position", models.BigIntegerField(db_index=True)),
+                ("contract_id", models.CharField(db_index=True, max_length=256)),
+                ("state", django_fsm.FSMField(default="open", max_length=50, protected=True)),
+                ("revision", models.IntegerField()),
+                ("version", models.CharField(max_length=256)),
+                ("base_version", models.CharField(max_length=256)),
+                ("reason", models.TextField()),
+                ("candidate", models.TextField()),
+                ("findings", models.TextField()),
+                ("created_at", models.DateTimeField()),
+                ("created_by", models.CharField(max_length=40)),
+                ("closed_at", models.DateTimeField(null=True)),
+                ("closing_reason", models.TextField(default="")),
+            ],
+            options={
+                "ordering": ["position"],
+            },
+            bases=(django_fsm.ConcurrentTransitionMixin, models.Model),
         ),
         migrations.CreateModel(
             name="Agreement",
@@ -66,5 +90,58 @@ class Migration(migrations.Migration):
                 "constraints": [models.UniqueConstraint(fields=("id", "generation"), name="agreement_once")],
             },
             bases=(django_fsm.ConcurrentTransitionMixin, models.Model),
+        ),
+        migrations.CreateModel(
+            name="Override",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "position", "agreement_id", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("position", models.BigIntegerField()),
+                ("version", models.CharField(max_length=256)),
+                ("base_version", models.CharField(max_length=256)),
+                ("reason", models.TextField()),
+                ("findings", models.TextField()),
+                ("at", models.DateTimeField(db_index=True)),
+                (
+                    "agreement",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="overrides", to="agreements.agreement"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["position"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Notice",
+            fields=[
+                ("position", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("announced", models.TextField()),
+                ("answer", models.CharField(default="", max_length=10)),
+                ("reason", models.TextField(default="")),
+                ("answered_by", models.CharField(default="", max_length=40)),
+                ("answered_at", models.DateTimeField(null=True)),
+                (
+                    "agreement",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="notices", to="agreements.agreement"
+                    ),
+                ),
+                (
+                    "proposal",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="notices", to="agreements.proposal"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["position"],
+                "constraints": [models.UniqueConstraint(fields=("proposal", "agreement"), name="one_notice")],
+            },
         ),
     ]

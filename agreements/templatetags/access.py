@@ -5,6 +5,7 @@ from django.db.models import Q
 
 from agreements import queries
 from agreements.assessment import standard_terms
+from agreements.gate import inbox as gate
 from agreements.models import BINDING, Agreement
 from agreements.naming import Named, named
 from agreements.views.inbox import tasks
@@ -16,7 +17,7 @@ register = template.Library()
 
 @register.simple_tag
 def inbox_size(actor: Actor) -> int:
-    return sum(map(len, tasks(actor).values()))
+    return sum(map(len, tasks(actor).values())) + gate.size(actor)
 
 
 @register.simple_tag

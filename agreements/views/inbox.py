@@ -7,6 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from agreements import approvals, queries, rules
+from agreements.gate import inbox as gate
 from agreements.models import APPROVED, COUNTERED, REQUESTED, WAITING, Agreement
 from agreements.naming import named
 from meshgov.core import clock
@@ -67,4 +68,4 @@ def inbox(request: HttpRequest) -> HttpResponse:
         name: [(heading, named(rows)) for heading, rows in sections.items() if rows]
         for name, sections in (("todo", todo), ("watching", watching))
     }
-    return render(request, "agreements/inbox.html", context)
+    return render(request, "agreements/inbox.html", context | gate.sections(actor))

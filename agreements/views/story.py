@@ -19,6 +19,7 @@ _CAUSES = {
     "replaced": "An amendment took over, and this agreement ended",
     "consumer-left": "The agreement ended",
     "contract-changed": "The agreement ended",
+    "moved": "The agreement ended at the old place",
 }
 _SENTENCES: dict[type[events.AccessEvent], str] = {
     events.AccessUpdated: "{who} changed the request",
@@ -26,6 +27,7 @@ _SENTENCES: dict[type[events.AccessEvent], str] = {
     events.AccessAccepted: "{who} accepted the offer",
     events.AccessApproved: "All approvals are in",
     events.AccessInherited: "It is in force without approval, since the access existed already",
+    events.AccessMoved: "The approval was carried over to the new place",
     events.AccessRejected: "{who} rejected the request",
     events.AccessWithdrawn: "{who} withdrew the request",
     events.AccessActivated: "The agreement came into force",
@@ -89,7 +91,7 @@ _TERMS: dict[str, Callable[[Deal], object]] = {
     "Usage": lambda deal: deal.terms.usage,
     "Limitations": lambda deal: deal.terms.limitations,
     "Service levels": lambda deal: "\n".join(
-        f"{spaced(p.property)}: {p.amount()}{f' on {p.element}' if p.element else ''}"
+        f"{spaced(p.property)}: {p.level().amount()}{f' on {p.element}' if p.element else ''}"
         for p in deal.terms.sla_properties
     ),
     "Also agreed": lambda deal: deal.info.individual_agreements,

@@ -12,7 +12,7 @@ from contracts.views.browse import tables_of
 from contracts.views.contract_form import Promises, notice_choices
 from meshgov.core import names
 from meshgov.core.connections.queries import covering
-from meshgov.core.shapes import Json
+from meshgov.core.values import Json
 from meshgov.core.web.forms import Form, Paragraph, choose, day, line, same_text
 
 

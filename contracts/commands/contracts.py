@@ -1,52 +1,76 @@
 from contracts import classifications, events, queries
+from contracts.candidates import Candidate
 from contracts.commands.ownership import owning_team, require_editor
+from contracts.formats.loading import Loaded
 from contracts.models import Contract, Port, Version
 from contracts.spec import model as spec
-from contracts.spec import versions
-from contracts.spec.reading import Document
-from contracts.spec.validation import validated
 from meshgov.core import names, puts
 from meshgov.core.actors import Actor
 from meshgov.core.connections.queries import covering
-from meshgov.core.errors import Conflict, Refused
+from meshgov.core.errors import Conflict, Invalid, Refused
 from meshgov.core.log.commands import Tx, command
 from meshgov.core.people.models import COMPLIANCE
-from meshgov.core.shapes import Json, require_same_id
 from meshgov.core.teams.models import team_name
 
 
-def put_contract(actor: Actor, contract_id: str, document: Document) -> Version:
-    """Publishes a version, or saves a draft. Validation is slow, so it happens before the log's lock is taken."""
-    value = document.mapping("A contract")
-    owning_team(actor, Contract.objects.filter(id=contract_id).first(), value)
-    require_same_id(contract_id, value.get("id"))
-    return _store(actor, validated(document), value)
+def put_contract(actor: Actor, contract_id: str, loaded: Loaded, *, emergency: str | None = None) -> Version:
+    """Publishes a version, or saves a draft. Checking and comparing are slow, so they come before the log's lock."""
+    current = Contract.objects.filter(id=contract_id).first()
+    owning_team(actor, current, loaded.contract.data)
+    if emergency is not None:
+        require_owner_for_emergency(actor, current)
+        if not 0 < len(emergency := emergency.strip()) <= 10_000:
+            raise Invalid(
+                "invalid-content", "An emergency needs a reason, of at most 10,000 characters.", field="reason"
+            )
+    return _store(actor, Candidate.of(contract_id, loaded).compared(), emergency)
+
+
+def require_owner_for_emergency(actor: Actor, current: Contract | None) -> None:
+    if current and not actor.owns(current.team_id):
+        raise Refused(
+            "not-an-owner", f"Only an owner of {team_name(current.team_id)} may pass the gate in an emergency."
+        )
 
 
 @command
-def _store(tx: Tx, candidate: spec.Contract, document: Json) -> Version:
-    current = queries.contracts().filter(id=candidate.id).first()
-    team_id = owning_team(tx.actor, current, document)
-    repeated = puts.repeats("datacontract", candidate.id, document)
-    stored = current.versions.filter(number=candidate.version).first() if current else None
-    if current and stored and (repeated or (stored.document == document and _is_latest(current, stored))):
+def _store(tx: Tx, candidate: Candidate, emergency: str | None) -> Version:
+    candidate = candidate.refreshed()
+    current, new, document = candidate.current, candidate.spec, candidate.loaded.document
+    team_id = owning_team(tx.actor, current, new.data)
+    if emergency:
+        require_owner_for_emergency(tx.actor, current)
+    repeated = puts.repeats("datacontract", new.id, document)
+    if (stored := candidate.stored()) and (repeated or candidate.is_stored_already()):
         return stored
-    _require_own_tables(team_id, candidate)
+    _require_own_tables(team_id, new)
     if current:
-        _require_successor(current, candidate, stored, document)
-        _require_approver_to_move(tx.actor, current, candidate)
-    marks = classifications.changes(candidate, candidate.columns, rising=True) if candidate.state != spec.DRAFT else []
+        _require_approver_to_move(tx.actor, current, new)
     kind = events.DataContractUpdated if current else events.DataContractCreated
-    tx.record(
-        kind(id=candidate.id, team_id=team_id, version=candidate.version, status=candidate.state, document=document)
+    saved = kind(
+        id=new.id, team_id=team_id, version=new.version, status=new.state, document=document, odcs=candidate.odcs
     )
-    if marks:
-        tx.record(events.ColumnsClassified(id=candidate.id, marks=marks))
-    return queries.version(queries.contract(candidate.id), candidate.version)
+    if not candidate.is_draft:
+        saved = saved.model_copy(update={"change": candidate.change})
+    if obstacle := candidate.obstacle():
+        raise _with_verdict(tx, obstacle, saved)
+    if saved.change and candidate.comparison and (marks := classifications.carried(candidate.comparison.matching)):
+        # First, so that a renamed column never seems less sensitive than it was.
+        tx.record(events.ColumnsClassified(id=new.id, marks=marks))
+    tx.record(saved.model_copy(update={"emergency": emergency}))
+    if not candidate.is_draft and (marks := classifications.changes(new, new.columns, rising=True)):
+        tx.record(events.ColumnsClassified(id=new.id, marks=marks))
+    return queries.version(queries.contract(new.id), new.version)
 
 
-def _is_latest(contract: Contract, version: Version) -> bool:
-    return version.status == spec.DRAFT or version == contract.current
+def _with_verdict(tx: Tx, obstacle: Conflict, saved: events.ContractSaved) -> Conflict:
+    """A number that cannot be used is refused with the gate's fields too, so that one answer says all that is wrong."""
+    if saved.change:
+        try:
+            tx.check(saved.model_copy(update={"change": saved.change.model_copy(update={"version_ok": False})}))
+        except Conflict as refusal:
+            obstacle.facts = refusal.facts | {"reason": obstacle.detail}
+    return obstacle
 
 
 def _require_own_tables(team_id: str, candidate: spec.Contract) -> None:
@@ -67,23 +91,6 @@ def _require_approver_to_move(actor: Actor, current: Contract, candidate: spec.C
         if new and not (old and (old.address, old.settings.get("schema")) == (new.address, new.settings.get("schema"))):
             detail = f"The port {port.name} approves automatically, so only an approver may move its data."
             raise Refused("not-an-approver", detail, field="servers")
-
-
-def _require_successor(current: Contract, candidate: spec.Contract, stored: Version | None, document: Json) -> None:
-    if current.state == spec.RETIRED and not (stored and stored.status != spec.DRAFT):
-        raise Conflict("contract-retired", f"{current} is retired for good. Publish a new contract under another id.")
-    if current.state == spec.DRAFT:
-        return
-    live, new = versions.Version.parse(current.version.number), versions.Version.parse(candidate.version)
-    advice = f"Raise the version above {current.version.number}, for example to {live.next_minor()}."
-    if new == live or (stored and stored.status != spec.DRAFT and stored.document != document):
-        detail = f"Version {candidate.version} is published, and never changes. {advice}"
-        raise Conflict("version-published", detail, field="version")
-    if stored and stored.status != spec.DRAFT:
-        detail = f"Version {candidate.version} is published already, and {current.version.number} has replaced it."
-        raise Conflict("version-superseded", detail, field="version")
-    if new < live:
-        raise Conflict("version-goes-back", f"Version {candidate.version} is not the newest. {advice}", field="version")
 
 
 @command

@@ -5,8 +5,8 @@ from contracts.spec.model import owner_of
 from meshgov.core.actors import Actor
 from meshgov.core.errors import Invalid
 from meshgov.core.people.models import ADMIN
-from meshgov.core.shapes import Json
 from meshgov.core.teams import queries as teams
+from meshgov.core.values import Json
 
 
 def require_editor(actor: Actor, current: Contract | Product | None) -> None:

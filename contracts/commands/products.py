@@ -6,8 +6,9 @@ from meshgov.core import puts
 from meshgov.core.actors import Actor
 from meshgov.core.errors import Invalid, Refused
 from meshgov.core.log.commands import Tx, command
-from meshgov.core.shapes import Json, parse, require_same_id
+from meshgov.core.shapes import parse, require_same_id
 from meshgov.core.teams.models import team_name
+from meshgov.core.values import Json
 from meshgov.core.words import listed
 
 

@@ -103,6 +103,7 @@ class Migration(migrations.Migration):
                 ("number", models.CharField(max_length=256)),
                 ("status", models.CharField(max_length=20)),
                 ("document", models.TextField()),
+                ("odcs", models.TextField(null=True)),
                 ("saved_at", models.DateTimeField()),
                 ("saved_by", models.CharField(max_length=40)),
                 (

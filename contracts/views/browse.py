@@ -6,13 +6,11 @@ from typing import Any
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.utils.http import content_disposition_header
-from django.utils.text import slugify
 
 from contracts import classifications, queries, search
+from contracts.formats.exporting import TARGETS
 from contracts.models import Product, Version
 from contracts.spec import model as spec
-from contracts.spec.reading import to_yaml
 from meshgov.core import names
 from meshgov.core.connections.queries import is_uncovered
 from meshgov.core.errors import MeshError
@@ -125,12 +123,17 @@ def chosen_version(request: HttpRequest, contract_id: str) -> Version:
 
 def contract(request: HttpRequest, id: str) -> HttpResponse:
     found, version = queries.contract(id), chosen_version(request, id)
-    versions, tables = list(found.versions.defer("document").reverse()), tables_of(version.spec)
+    versions, tables = list(found.versions.defer("document", "odcs").reverse()), tables_of(version.spec)
     context = {
         "contract": found,
         "version": version,
         "spec": version.spec,
         "tables": tables,
+        "targets": {
+            name: target.title
+            for name, target in TARGETS.items()
+            if version.spec.everything or name in ("odcs", "markdown")
+        },
         "versions": versions,
         "people": actor_names(row.saved_by for row in versions),
         "products": Product.objects.filter(ports__contract_id=id).distinct(),
@@ -140,12 +143,3 @@ def contract(request: HttpRequest, id: str) -> HttpResponse:
         "held_higher": version == found.current and any(line.is_held_higher for _, lines in tables for line in lines),
     }
     return render(request, "registry/contract.html", context)
-
-
-def download(request: HttpRequest, id: str) -> HttpResponse:
-    version = chosen_version(request, id)
-    disposition = content_disposition_header(
-        True, f"{slugify(id.replace(':', '-')) or 'contract'}-{version.number}.odcs.yaml"
-    )
-    headers = {"Content-Disposition": disposition or ""}
-    return HttpResponse(to_yaml(version.document), "application/yaml; charset=utf-8", headers=headers)

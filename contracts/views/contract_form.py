@@ -11,7 +11,7 @@ from contracts.spec import model as spec
 from contracts.spec.classification import LEVELS
 from contracts.views.documents import assign, assign_custom, assign_team, assign_within, changed, number_or_text
 from meshgov.core.durations import Duration
-from meshgov.core.shapes import Json
+from meshgov.core.values import Json
 from meshgov.core.web.forms import Form, Paragraph, Rows, choose, comma_separated, identifier, line, posted
 
 STATUSES = {
@@ -130,11 +130,12 @@ class ContractEditor:
         self, request: HttpRequest, current: Contract | None, stored: Json | None, own_teams: dict[str, str]
     ) -> None:
         self.stored: Json = stored or NEW
-        contract = spec.Contract.model_validate(self.stored)
+        self.is_published = bool(current and current.state != spec.DRAFT)
+        contract = spec.Contract(self.stored)
         self.initial = (
             {key: self.stored.get(key) for key in ("name", "version")}
-            | contract.description.dump()
-            | contract.price.dump()
+            | {key: contract.description.data.get(key, "") for key in ("purpose", "usage", "limitations")}
+            | {key: contract.price.data.get(key) for key in ("priceAmount", "priceCurrency", "priceUnit")}
         )
         self.initial |= {"team": current.team_id if current else "", "status": contract.state}
         self.initial |= {"tags": ", ".join(contract.tags), "notice": contract.notice_period}
@@ -213,6 +214,9 @@ class ContractEditor:
                 tables[row["table"]] = stored.get(row["table"], renamed) | {"name": row["table"], "properties": []}
             column, changes = {} if index is None else dict(self.places[index][1]), changed(before, row)
             assign(column, changes, "name", "logicalType", "description", "classification", "required")
+            if before and "name" in changes and self.is_published and not column.get("physicalName"):
+                # So that it keeps its readers.
+                assign_custom(column := copy.deepcopy(column), "renamedFrom", before["name"])
             if "example" in changes:
                 examples = [*filter(None, [changes["example"]]), *column.get("examples", [])[1:]]
                 assign(column, {"examples": examples or None}, "examples")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from meshgov.core.shapes import Json
+from meshgov.core.values import Json
 from meshgov.core.web.forms import same_text
 
 

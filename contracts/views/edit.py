@@ -6,26 +6,28 @@ from django.urls import reverse
 from django.utils.http import urlencode
 
 from contracts import queries
+from contracts.candidates import with_head
 from contracts.commands import contracts, products
 from contracts.commands.ownership import require_editor
+from contracts.formats.loading import load_value
 from contracts.models import Contract, Product, Version
-from contracts.spec import reading
 from contracts.spec.model import DRAFT
+from contracts.spec.versions import MINOR
 from contracts.spec.versions import Version as Number
 from contracts.views.browse import chosen_version, tables_of
 from contracts.views.contract_form import ContractEditor
 from contracts.views.product_form import ProductEditor
 from meshgov.core.actors import Actor
-from meshgov.core.errors import Invalid, Refused
+from meshgov.core.errors import Refused
 from meshgov.core.people.models import COMPLIANCE
-from meshgov.core.shapes import MAX_BYTES, Json
 from meshgov.core.teams import queries as teams
+from meshgov.core.values import Json
 from meshgov.core.web.forms import Form, Paragraph, choose, posted
 from meshgov.core.web.pages import actor_of, deletion, done, only
 from meshgov.core.words import listed
 
 
-def _own_teams(actor: Actor, current: Contract | Product | None) -> dict[str, str]:
+def own_teams(actor: Actor, current: Contract | Product | None) -> dict[str, str]:
     require_editor(actor, current)
     if own := teams.writable(actor):
         return own
@@ -36,7 +38,7 @@ def _own_teams(actor: Actor, current: Contract | Product | None) -> dict[str, st
 
 def product(request: HttpRequest, id: str = "") -> HttpResponse:
     actor, current = actor_of(request), queries.product(id) if id else None
-    editor = ProductEditor(request, current, _own_teams(actor, current))
+    editor = ProductEditor(request, current, own_teams(actor, current))
     form = editor.form
     if form.is_valid_with(editor.ports):
         with form.refusals():
@@ -49,17 +51,18 @@ def product(request: HttpRequest, id: str = "") -> HttpResponse:
     )
 
 
-def _next_draft(request: HttpRequest, contract_id: str) -> Json:
+def next_draft(request: HttpRequest, contract_id: str, *, as_written: bool = False) -> Json:
     """What an editor starts from: a draft as it is, or a published version under the next number."""
     version = chosen_version(request, contract_id)
+    document = version.document if as_written else version.odcs or version.document
     if version.status == DRAFT:
-        return version.document
+        return document
     # Past the drafts too, since saving under a draft's number would replace it.
     numbers = version.contract.versions.values_list("number", flat=True)
-    return version.document | {"version": max(map(Number.parse, numbers)).next_minor()}
+    return with_head(document, version=max(map(Number.parse, numbers)).raised(MINOR))
 
 
-def _stored(request: HttpRequest, version: Version) -> HttpResponse:
+def stored(request: HttpRequest, version: Version) -> HttpResponse:
     outcome = "is saved as a draft" if version.status == DRAFT else "is published"
     response = done(request, f"Version {version.number} {outcome}.", "contract", version.contract_id)
     response["Location"] += f"?{urlencode({'version': version.number})}" if version.status == DRAFT else ""
@@ -68,14 +71,12 @@ def _stored(request: HttpRequest, version: Version) -> HttpResponse:
 
 def contract(request: HttpRequest, id: str = "") -> HttpResponse:
     actor, current = actor_of(request), queries.contract(id) if id else None
-    editor = ContractEditor(request, current, _next_draft(request, id) if id else None, _own_teams(actor, current))
+    editor = ContractEditor(request, current, next_draft(request, id) if id else None, own_teams(actor, current))
     form = editor.form
     if form.is_valid_with(*editor.tables):
         with form.refusals():
             contract_id = id or form.new_id(Contract)
-            return _stored(
-                request, contracts.put_contract(actor, contract_id, reading.Document(editor.document(contract_id)))
-            )
+            return stored(request, contracts.put_contract(actor, contract_id, load_value(editor.document(contract_id))))
     source = reverse("contract-source", args=[id]) if id else reverse("new-contract-source")
     return form.page(
         request,
@@ -83,35 +84,11 @@ def contract(request: HttpRequest, id: str = "") -> HttpResponse:
         "Save contract",
         reverse("contract", args=[id]) if id else reverse("contracts"),
         tables=editor.tables,
-        about="Whatever this form does not show, such as quality rules, is kept as it is." if id else "",
-        other_way=(f"{source}?{request.GET.urlencode()}", "Edit as YAML" if id else "Paste or upload YAML"),
+        about="What this form does not show is kept. To announce a breaking change, save it as a draft first."
+        if id
+        else "",
+        other_way=(f"{source}?{request.GET.urlencode()}", "Edit as YAML" if id else "Write, paste or upload it"),
     )
-
-
-class SourceForm(Form):
-    text = Paragraph(
-        "ODCS 3.x, as YAML or JSON",
-        strip=False,
-        max_length=None,
-        widget=forms.Textarea({"rows": 28, "class": "code", "spellcheck": "false"}),
-    )
-    file = forms.FileField(label="Or a file, in its place", required=False)
-
-
-def source(request: HttpRequest, id: str = "") -> HttpResponse:
-    actor, current = actor_of(request), queries.contract(id) if id else None
-    _own_teams(actor, current)
-    text = reading.to_yaml(_next_draft(request, id)) if id else ""
-    form = SourceForm(posted(request), request.FILES or None, initial={"text": text}).based_on(text)
-    if form.is_valid():
-        with form.refusals():
-            file = form.cleaned_data["file"]
-            document = reading.read(file.read(MAX_BYTES + 1) if file else form.cleaned_data["text"].encode())
-            if not (contract_id := id or str(document.mapping("A contract").get("id") or "")):
-                raise Invalid("invalid-contract", "The contract needs an id.")
-            return _stored(request, contracts.put_contract(actor, contract_id, document))
-    back = reverse("contract", args=[id]) if id else reverse("contracts")
-    return form.page(request, f"New version of {current}" if id else "New contract", "Save contract", back, wide=True)
 
 
 class DeclassifyForm(Form):

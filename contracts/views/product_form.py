@@ -9,7 +9,7 @@ from contracts.models import Contract, Product
 from contracts.spec import model as spec
 from contracts.spec.product import OutputPort
 from contracts.views.documents import assign, assign_custom, assign_team, assign_within, changed
-from meshgov.core.shapes import Json
+from meshgov.core.values import Json
 from meshgov.core.web.forms import Form, Paragraph, Rows, choose, comma_separated, identifier, line, posted
 
 NEW = {"apiVersion": "v1.0.0", "kind": "DataProduct", "id": "", "name": "", "status": spec.ACTIVE}

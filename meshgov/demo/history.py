@@ -6,23 +6,28 @@ from typing import Any
 
 from agreements.commands import negotiation, progress
 from agreements.commands.actions import ACTIONS
+from agreements.gate import proposals
+from agreements.gate.proposals import AnswerBody, ProposalBody
 from agreements.terms import AccessBody, Report
 from contracts.commands.contracts import put_contract
 from contracts.commands.products import put_product
-from contracts.spec.reading import Document
+from contracts.formats.loading import load_value
 from meshgov.core import clock
 from meshgov.core.actors import OPERATOR, Actor
 from meshgov.core.connections.commands import ConnectionBody, put_connection
 from meshgov.core.people import commands as people
 from meshgov.core.people.queries import person
-from meshgov.core.shapes import Json, parse
+from meshgov.core.shapes import parse
 from meshgov.core.teams.commands import TeamBody, put_team
+from meshgov.core.values import Json
 from meshgov.core.webhooks.commands import WebhookBody, put_webhook
 from meshgov.core.work import runner, schedule
 from meshgov.demo import sample
 from meshgov.demo.warehouse import Warehouse
 
 CONNECTOR = "receiver"
+
+_ORDERS_USAGE = {"usage": "Count revenue by placed_at. For booked figures, use Monthly Revenue."}
 
 
 def _actor(name: str) -> Actor:
@@ -115,7 +120,7 @@ class History:
         self._do("carl", "approve", "sessions")
         self._ask("carl", "lookalikes", "profiles", "full_name email", "Uploading audiences to an advertising network.")
         self._do("olga", "reject", "lookalikes", "Customers have not agreed to their addresses leaving the company.")
-        self._publish("orders", "1.0.1", usage="Count revenue by placed_at. For booked figures, use Monthly Revenue.")
+        self._publish("orders", "1.0.1", **_ORDERS_USAGE)
         self._on(110)
         wider = {"columns": ["orders.placed_at", "orders.amount", "orders.country"]}
         self._do(
@@ -144,6 +149,7 @@ class History:
         self._do("carl", "approve", "budget")
         self._publish("tickets", "1.1.0", status="deprecated")
         self._publish("orders", "1.1.0", status="draft")
+        self._announce()
         self._on(3)
         self._ask(
             "carl",
@@ -180,6 +186,20 @@ class History:
             product="shipments",
         )
 
+    def _announce(self) -> None:
+        """Checkout means to rename a column of Orders, which some of its consumers read."""
+        self._later()
+        candidate = sample.contract("orders", self.warehouse.port if self.warehouse else None, "2.0.0", "active")
+        candidate["description"] |= _ORDERS_USAGE
+        column = next(column for column in candidate["schema"][0]["properties"] if column["name"] == "country")
+        column.update(name="ship_to_country", customProperties=[{"property": "renamedFrom", "value": "country"}])
+        reason = "Orders will get a billing country too, so this column's name must say which country it is."
+        body = ProposalBody(data_contract_id="orders", candidate=candidate, reason=reason)
+        proposals.put_proposal(_actor("paula"), "ship-to-country", body)
+        self._later()
+        answer = AnswerBody(access_id="books", reason="Not before the annual audit is signed off, please.")
+        proposals.object_to(_actor("fiona"), "ship-to-country", answer)
+
     def _on(self, days_ago: int) -> None:
         """Lets the workers finish, then lets time pass."""
         self._work()
@@ -199,7 +219,7 @@ class History:
         document = sample.contract(product_id, self.warehouse.port if self.warehouse else None, version, status)
         document["description"] |= description
         owner = _actor(sample.mesh()["teams"][document["team"]["name"]]["Owner"][0])
-        put_contract(owner, product_id, Document(document))
+        put_contract(owner, product_id, load_value(document))
         return owner
 
     def _ask(

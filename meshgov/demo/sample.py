@@ -4,15 +4,15 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from contracts.spec.reading import read
-from meshgov.core.shapes import Json
+from contracts.spec.reading import read_mapping
+from meshgov.core.values import Json
 
 DATABASE = "shop"
 
 
 @functools.cache
 def mesh() -> Json:
-    return read(Path(__file__).with_name("sample.yaml").read_bytes()).mapping("The sample")
+    return read_mapping(Path(__file__).with_name("sample.yaml").read_bytes(), "The sample")
 
 
 def email(person: str) -> str:

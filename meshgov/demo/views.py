@@ -25,7 +25,7 @@ PARTS = (
         "paula",
         "Provider",
         "leads Checkout",
-        "Decide on the requests for Orders: approve, or offer fewer columns or a price.",
+        "Decide on the requests for Orders. Then open its contract in the editor, and see whom a change would break.",
         "inbox",
     ),
     (

@@ -4,7 +4,7 @@ import secrets
 from pathlib import Path
 
 from agreements.provisioning.postgres import sql
-from meshgov.core.shapes import Json
+from meshgov.core.values import Json
 from meshgov.demo import sample
 from meshgov.demo.postgres import Postgres
 

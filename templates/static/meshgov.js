@@ -20,6 +20,23 @@ const actions = {
     (above?.value ? second : first).focus();
   },
 
+  goToLine(button) {
+    const box = document.querySelector("[data-editor]");
+    const lines = box.value.split("\n");
+    const at = Math.min(button.dataset.line, lines.length) - 1;
+    const start = lines.slice(0, at).reduce((sum, line) => sum + line.length + 1, 0);
+    box.focus();
+    box.setSelectionRange(start, start + lines[at].length);
+    box.scrollTop = at * parseFloat(getComputedStyle(box).lineHeight) - box.clientHeight / 2;
+  },
+
+  // Back to the editor, with what was typed there.
+  back(link, event) {
+    if (history.length < 2) return;
+    event.preventDefault();
+    history.back();
+  },
+
   tick(button) {
     const boxes = button.closest("section").querySelectorAll("tr:not([hidden]) [name=columns]");
     const wanted = button.dataset.levels.split(" ");
@@ -29,9 +46,9 @@ const actions = {
   },
 };
 
-document.addEventListener("click", ({ target }) => {
-  const button = target.closest("[data-action]");
-  if (button) actions[button.dataset.action](button);
+document.addEventListener("click", (event) => {
+  const button = event.target.closest("[data-action]");
+  if (button) actions[button.dataset.action](button, event);
 });
 
 document.addEventListener("input", ({ target }) => {
@@ -61,3 +78,17 @@ for (const type of ["submit", "change"]) document.addEventListener(type, renewTo
 // Otherwise a reload would make a second key or link, and void the one that was just copied.
 const shownOnce = document.querySelector("[data-reload-as]");
 if (shownOnce) history.replaceState(null, "", shownOnce.dataset.reloadAs);
+
+// The editor's line numbers.
+const editor = document.querySelector("[data-editor]");
+if (editor) {
+  const gutter = editor.previousElementSibling;
+  const follow = () => { gutter.scrollTop = editor.scrollTop; };
+  const count = () => {
+    gutter.textContent = editor.value.split("\n").map((_, at) => at + 1).join("\n") + "\n\n";
+    follow();
+  };
+  editor.addEventListener("input", count);
+  editor.addEventListener("scroll", follow);
+  addEventListener("pageshow", count);
+}

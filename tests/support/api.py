@@ -80,6 +80,16 @@ class Api:
         contract = self.contract(*args, **changes)
         return self.ok("paula", "PUT", f"datacontracts/{contract['id']}", contract)
 
+    def proposal(self, version="2.0.0", without=("amount",), **changes):
+        candidate = self.contract(version, without, **changes)
+        return {"dataContractId": candidate["id"], "candidate": candidate, "reason": "It moves to Payments"}
+
+    def propose(self, *args, name="p1", **changes):
+        return self.ok("paula", "PUT", f"proposals/{name}", self.proposal(*args, **changes))
+
+    def impact(self, *args, **changes):
+        return self.ok("mia", "POST", "datacontracts/orders/impact", self.contract(*args, **changes))
+
     def product(self, automatic=False, contract="orders", **changes):
         port = {
             "name": "main",
