@@ -1,7 +1,7 @@
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .
-RUN python -m venv /opt/meshgov && /opt/meshgov/bin/pip install --no-cache-dir --constraint constraints.txt .
+RUN python -m venv /opt/meshgov && /opt/meshgov/bin/pip install --no-cache-dir --constraint constraints.txt '.[all]'
 
 FROM python:3.11-slim
 COPY --from=build /opt/meshgov /opt/meshgov

@@ -10,7 +10,7 @@ from waitress.server import create_server
 
 from meshgov import config
 from meshgov.core.errors import Unavailable
-from meshgov.core.shapes import MAX_BYTES
+from meshgov.core.values import MAX_BYTES
 from meshgov.core.work import schedule, threads
 
 THREADS = 8

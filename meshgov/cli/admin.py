@@ -139,14 +139,16 @@ def verify(
 ) -> None:
     """Check the log's hash chain. Exits 1 and names the first bad position."""
     _open()
-    from meshgov.cli.publish import read_file
+    from contracts.spec.reading import read
+    from meshgov.cli import files
     from meshgov.core.log import integrity
     from meshgov.core.shapes import parse
 
     signed = None
     if checkpoint:
         try:
-            signed = parse(integrity.Checkpoint, read_file(checkpoint)[1].value)
+            with files.about(checkpoint):
+                signed = parse(integrity.Checkpoint, read(files.read_bytes(checkpoint)))
         except Invalid as error:
             raise Invalid("bad-checkpoint", f"{checkpoint} is no checkpoint. {error.detail}") from None
     verdict = integrity.verify(signed)

@@ -49,7 +49,10 @@ class Client:
             body = response.json()
             if response.is_success:
                 return body, "next" in response.links
-            raise _BY_STATUS.get(response.status_code, errors.MeshError)(body["code"], plain(body["detail"]))
-        except (ValueError, KeyError, TypeError):
+            facts = {key: body[key] for key in body.keys() - {"title", "status", "detail", "code", "field"}}
+            raise _BY_STATUS.get(response.status_code, errors.MeshError)(
+                body["code"], plain(body["detail"]), facts=facts
+            )
+        except (ValueError, KeyError, TypeError, AttributeError):
             detail = f"{self.url} answered HTTP {response.status_code}, and not as meshgov would. Is MESHGOV_URL right?"
             raise errors.Unavailable("not-meshgov", detail) from None

@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from meshgov.cli import access, admin, publish, remote, services
+from meshgov.cli import access, admin, contracts, gate, proposals, publish, remote, services
+from meshgov.cli.output import plain
 from meshgov.core.errors import Conflict, MeshError
 
 app = typer.Typer(
@@ -21,12 +22,19 @@ for command in (
     services.demo,
     services.worker,
     services.beat,
+    contracts.init,
+    contracts.lint,
+    contracts.import_,
+    contracts.export,
+    contracts.diff,
+    gate.gate,
     publish.publish,
     remote.search,
     remote.reconcile,
 ):
-    app.command()(command)
+    app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(access.app, name="access")
+app.add_typer(proposals.app, name="proposal")
 app.add_typer(admin.app, name="admin")
 
 
@@ -52,7 +60,7 @@ def main() -> None:
     try:
         app(prog_name="meshgov")
     except MeshError as error:
-        print(f"Error: {error.detail} [{error.code}]", file=sys.stderr)
+        print(f"Error: {plain(error.detail)} [{error.code}]", file=sys.stderr)
         sys.exit(1 if isinstance(error, Conflict) else 2)
     except Exception as error:
         # By its module, since the commands that need no store must not import Django to tell.

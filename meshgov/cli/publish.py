@@ -1,6 +1,5 @@
 """`meshgov publish`: sends files to the server, in an order that works."""
 
-import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,17 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from meshgov.cli import output
+from meshgov.cli import files, output
 from meshgov.cli.client import Client
+from meshgov.cli.files import DialectOption
 from meshgov.cli.output import Format, FormatOption, note
 from meshgov.core.errors import Conflict, Invalid, MeshError, Unauthenticated, Unavailable
 
 if TYPE_CHECKING:
-    from contracts.spec.reading import Document
+    from contracts.formats.loading import Loaded
 
 # Each may refer to those before it.
 COLLECTIONS = ("teams", "datacontracts", "dataproducts", "access")
-SUFFIXES = (".yaml", ".yml", ".json")
 
 
 @dataclass(frozen=True)
@@ -26,23 +25,13 @@ class Item:
     file: Path
     collection: str
     id: str
-    # What is sent. A contract goes as it was saved, so that the server's errors name its lines.
     body: dict[str, Any]
     order: tuple[object, ...]
 
 
-def read_file(file: Path) -> "tuple[bytes, Document]":
-    from contracts.spec.reading import read
-    from meshgov.core.shapes import MAX_BYTES
-
-    try:
-        with file.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-        return data, read(data)
-    except OSError as error:
-        raise Invalid("unreadable-file", f"Cannot read {file}: {error.strerror}.") from None
-    except MeshError as error:
-        raise Invalid(error.code, f"{file}: {error.detail}") from None
+def body_of(loaded: "Loaded", file: Path) -> dict[str, Any]:
+    """A contract document goes as it was saved, so that the server's findings name its lines."""
+    return {"content": files.read_bytes(file)} if loaded.is_as_written else {"json": loaded.document}
 
 
 def _collection_of(value: object, file: Path) -> str | None:
@@ -50,51 +39,69 @@ def _collection_of(value: object, file: Path) -> str | None:
         return None
     if value.get("kind") == "DataProduct" or {"outputPorts", "dataProductSpecification"} & value.keys():
         return "dataproducts"
-    if value.get("kind") == "DataContract" or "dataContractSpecification" in value:
-        return "datacontracts"
     if {"provider", "consumer"} <= value.keys():
         return "access"
     is_team = "members" in value or {"id", "name", "type"} <= value.keys() or file.parent.name == "teams"
     return "teams" if is_team and "kind" not in value else None
 
 
-def _item(file: Path, *, named: bool) -> Item | None:
+def _contract(file: Path, dialect: str, *, named: bool) -> Item | None:
     from contracts.spec.versions import Version
 
-    data, document = read_file(file)
-    collection = _collection_of(document.value, file)
-    if collection is None:
-        message = f"{file} is no team, contract, data product or agreement."
+    loaded = files.load_file(file, dialect=dialect)
+    if not (loaded.has_id and loaded.has_version) and not loaded.is_as_written:
+        advice = "names no id and version. Add a meshgov-contract note to it, or convert it with `meshgov import`."
         if named:
-            raise Invalid(
-                "unknown-document", f"{message} A contract has `kind: DataContract`, a product `kind: DataProduct`."
-            )
-        note(f"Skipped: {message}")
+            raise Invalid("no-identity", f"It {advice}")
+        note(f"Skipped: {file} {advice}")
         return None
-    version = Version(0, 0, 0)
-    with contextlib.suppress(ValueError):
-        version = Version.parse(str(document.value.get("version")))
-    id = str(document.value.get("id") or file.name.split(".")[0])
-    body = {"content": data} if collection.startswith("data") else {"json": document.value}
-    return Item(file, collection, id, body, (COLLECTIONS.index(collection), id, version))
+    contract = loaded.usable().contract
+    order = COLLECTIONS.index("datacontracts"), contract.id, Version.parse(contract.version)
+    return Item(file, "datacontracts", contract.id, body_of(loaded, file), order)
 
 
-def _items(paths: list[Path]) -> Iterator[Item | None]:
+def _item(file: Path, dialect: str, *, named: bool) -> Item | None:
+    from contracts.formats.loading import format_of
+    from contracts.spec.reading import read
+
+    data = files.read_bytes(file)
+    if file.suffix.lower() in (".proto", ".sql", ".ddl"):
+        return _contract(file, dialect, named=named) if named or b"meshgov-contract" in data else None
+    value = read(data)
+    if (found := format_of(value)) and (named or found in ("odcs", "dcs") or b"meshgov-contract" in data):
+        return _contract(file, dialect, named=named)
+    if (collection := _collection_of(value, file)) is None:
+        message = "no team, data product, agreement or contract with an id."
+        if named:
+            advice = "A contract has `kind: DataContract`, a product `kind: DataProduct`."
+            raise Invalid("unknown-document", f"It is {message} {advice}")
+        note(f"Skipped: {file} is {message}")
+        return None
+    id = str(value.get("id") or file.name.split(".")[0])
+    body = {"content": data} if collection == "dataproducts" else {"json": value}
+    return Item(file, collection, id, body, (COLLECTIONS.index(collection), id))
+
+
+def _items(paths: list[Path], dialect: str) -> Iterator[Item | None]:
     for path in paths:
-        if not path.is_dir():
-            yield _item(path, named=True)
-            continue
-        for file in sorted(path.rglob("*")):
-            hidden = any(part.startswith(".") for part in file.relative_to(path).parts)
-            if file.suffix.lower() in SUFFIXES and file.is_file() and not hidden:
-                yield _item(file, named=False)
+        for file in files.in_folder(path) if path.is_dir() else [path]:
+            with files.about(file):
+                item = _item(file, dialect, named=file is path)
+            yield item
 
 
 def publish(
-    paths: Annotated[list[Path], typer.Argument(metavar="FILE|FOLDER...")], format: FormatOption = Format.text
+    paths: Annotated[list[Path], typer.Argument(metavar="FILE|FOLDER...")],
+    emergency: Annotated[
+        str | None, typer.Option(metavar="REASON", help="As a team's owner, pass the gate's block. Consumers are told.")
+    ] = None,
+    dialect: DialectOption = "",
+    format: FormatOption = Format.text,
 ) -> None:
     """Send teams, contracts, products and agreements. Nothing is sent unless every file can be read."""
-    items = sorted({item.file.resolve(): item for item in _items(paths) if item}.values(), key=lambda item: item.order)
+    items = sorted(
+        {item.file.resolve(): item for item in _items(paths, dialect) if item}.values(), key=lambda item: item.order
+    )
     if not items:
         raise Invalid("nothing-to-publish", "No team, contract, data product or agreement was found.")
     client, results, status = Client(), [], 0
@@ -102,14 +109,17 @@ def publish(
     for item in items:
         result = {"file": str(item.file), "collection": item.collection, "id": item.id, "published": True}
         try:
-            client.call("PUT", item.collection, item.id, **item.body)
+            is_forced = emergency is not None and item.collection == "datacontracts"
+            client.call(
+                "PUT", item.collection, item.id, params={"emergency": emergency} if is_forced else {}, **item.body
+            )
         except (Unauthenticated, Unavailable):
             raise
         except MeshError as error:
             # A folder may keep a contract's earlier versions beside the newest.
             if error.code == "version-superseded" and newest[item.collection, item.id] is not item:
                 continue
-            result |= {"published": False, "code": error.code, "detail": error.detail}
+            result |= {"published": False, "code": error.code, "detail": error.detail} | error.facts
             status = max(status, 1 if isinstance(error, Conflict) else 2)
             note(f"Refused {item.file}: {error.detail} [{error.code}]")
         results.append(result)

@@ -140,3 +140,39 @@ def test_from_an_empty_server_to_a_product_without_leaving_the_portal(idle, ware
 
 def test_the_api_reference_shows_the_routes(idle, visit):
     expect(visit(f"{idle.start().url}/api/docs").locator("body")).to_contain_text("/api/access/{id}/{action}")
+
+
+def test_edit_announce_agree_and_publish(embedded, visit):
+    embedded.approved(columns="amount Note")
+    mia, max_ = (visit(embedded.cli("admin", "login", email(name)).stdout.strip()) for name in ("mia", "max"))
+    max_.goto(f"{embedded.url}/contracts/orders")
+    press(max_, "Open in the editor")
+    box = max_.get_by_label("The contract")
+    says(max_, "May ship")
+    text = box.input_value()
+    box.fill(text.replace("classification: public", "clasification: public"))
+    says(max_, "Did you mean classification?")
+    press(max_, "Line 20")
+    assert "clasification" in box.evaluate("box => box.value.slice(box.selectionStart, box.selectionEnd)")
+    box.fill(text.replace("name: amount", "name: total\n        renamedFrom: amount").replace("1.1.0", "2.0.0"))
+    says(max_, "It would break 1 agreement, of Marketing")
+    press(max_, "Announce it")
+    max_.get_by_label("Why?").fill("A clearer name")
+    press(max_, "Announce it")
+    says(max_, "No answer")
+
+    mia.reload()
+    mia.get_by_role("link", name="Inbox 1").click()
+    says(mia, "orders.amount was renamed to total")
+    press(mia, "Agree to it")
+    says(mia, "total AS amount")
+
+    max_.reload()
+    press(max_, "Publish 2.0.0")
+    says(max_, "It was published")
+    assert embedded.get()["terms"]["columns"] == ["orders.total", "orders.Note"]
+    press(max_, "Orders")
+    max_.get_by_text("Download", exact=True).click()
+    with max_.expect_download() as download:
+        press(max_, "Protobuf")
+    assert download.value.suggested_filename == "orders-2.0.0.proto"

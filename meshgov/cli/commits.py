@@ -1,0 +1,135 @@
+"""The gate without a server: each file against what a commit held."""
+
+import os
+import posixpath
+import subprocess
+from pathlib import Path
+
+from contracts.changes.adapting import for_any_consumer
+from contracts.changes.comparison import Comparison
+from contracts.changes.guide import BLOCKED, PASS, nothing_compared
+from contracts.formats.loading import Loaded, load
+from contracts.spec.model import RETIRED
+from meshgov.cli import files, verdicts
+from meshgov.core.errors import Invalid, MeshError
+from meshgov.core.values import Json
+
+
+class Commit:
+    def __init__(self, reference: str, near: Path) -> None:
+        self.reference, self.root = reference, next(folder for folder in (near, *near.parents) if folder.is_dir())
+        if (top := self._git("rev-parse", "--show-toplevel")) is None:
+            raise Invalid("no-repository", f"--base needs a git repository that git will open, and {near} is in none.")
+        self.root = Path(os.fsdecode(top.rstrip(b"\n"))).resolve()
+        found = self._git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{reference}^{{commit}}")
+        # Before the first commit, as in a pre-commit hook, every file is new.
+        if found is None and reference != "HEAD":
+            raise Invalid("unknown-commit", f"git knows no commit {reference!r}. In CI, fetch it first.")
+        self.id = found.decode().strip() if found else ""
+        self.paths = set(self._listed("ls-tree", "-r", "--name-only", "-z", self.id)) if self.id else set()
+
+    def _git(self, *arguments: str) -> bytes | None:
+        try:
+            done = subprocess.run(["git", "-C", str(self.root), *arguments], capture_output=True, check=False)
+        except FileNotFoundError:
+            raise Invalid("no-git", "--base needs git, which is not installed.") from None
+        return None if done.returncode else done.stdout
+
+    def _listed(self, *arguments: str) -> list[str]:
+        return [os.fsdecode(name) for name in (self._git(*arguments) or b"").split(b"\0") if name]
+
+    def path_of(self, file: Path) -> str:
+        return Path(os.path.relpath(file.resolve(), self.root)).as_posix()
+
+    def read(self, path: str) -> bytes:
+        if path not in self.paths or (data := self._git("cat-file", "blob", f"{self.id}:{path}")) is None:
+            raise FileNotFoundError
+        return data
+
+    def contracts_in(self, folder: Path) -> list[Path]:
+        """Those that are there or were, and may have changed: themselves, or in a file that they draw on."""
+        changed = set(self._listed("diff", "--name-only", "--no-renames", "-z", self.id)) if self.id else set()
+        now = self._listed("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        prefix, found, seen = f"{self.path_of(folder)}/".removeprefix("./"), [], False
+        for path in sorted(path for path in self.paths.union(now) if path.startswith(prefix)):
+            if not files.is_candidate(inner := Path(path.removeprefix(prefix))):
+                continue
+            is_same = path in self.paths and path not in changed
+            texts = [files.read_bytes(folder / inner)] if (folder / inner).is_file() else []
+            texts += [self.read(path)] if path in self.paths and not is_same else []
+            if any(files.is_meant_as_contract(text, inner.name) for text in texts):
+                seen = True
+                found += [folder / inner] * (not is_same or b"$ref" in texts[0] or inner.suffix == ".proto")
+        if not seen:
+            raise Invalid("no-contracts", f"There is no contract in {folder}, now or at {self.reference}.")
+        return found
+
+    def load(self, file: Path, dialect: str) -> Loaded | None:
+        if (path := self.path_of(file)) not in self.paths:
+            return None
+
+        def neighbour(name: str) -> bytes:
+            return self.read(posixpath.normpath(posixpath.join(posixpath.dirname(path), name)))
+
+        with files.about(f"{file} at {self.reference}"):
+            return load(self.read(path), file.name, dialect=dialect, files=neighbour).whole()
+
+
+def compared(paths: list[Path], reference: str, dialect: str) -> list[Json]:
+    commit = Commit(reference, paths[0].resolve())
+    chosen: list[Path] = []
+    for path in paths:
+        if commit.path_of(path).startswith("../"):
+            raise Invalid("no-repository", f"{path} is not in the repository at {commit.root}.")
+        was_folder = any(known.startswith(f"{commit.path_of(path)}/") for known in commit.paths)
+        with files.about(path):
+            chosen += commit.contracts_in(path) if path.is_dir() or was_folder else [path]
+    results: dict[Path, Json] = {}
+    versions: dict[Path, tuple[Loaded | None, Loaded | None]] = {}
+    for file in dict.fromkeys(chosen):
+        try:
+            old = commit.load(file, dialect)
+            with files.about(file):
+                is_deleted = old and not file.exists()
+                versions[file] = old, None if is_deleted else files.load_file(file, dialect=dialect).usable()
+        except MeshError as error:
+            results[file] = verdicts.failed(file, error)
+    _follow_moves(versions)
+    results |= {file: _judged(*pair) | {"file": str(file)} for file, pair in versions.items()}
+    return [results[file] for file in dict.fromkeys(chosen) if file in results]
+
+
+def _follow_moves(versions: dict[Path, tuple[Loaded | None, Loaded | None]]) -> None:
+    """A contract that went to another file is not deleted."""
+    deleted = {old.contract.id: file for file, (old, new) in versions.items() if old and not new}
+    for file, (old, new) in list(versions.items()):
+        if new and not old and new.contract.id in deleted:
+            versions[file] = versions.pop(deleted.pop(new.contract.id))[0], new
+
+
+def _judged(old: Loaded | None, new: Loaded | None) -> Json:
+    if new and not old:
+        return nothing_compared(new.contract.id, new.contract.version, "The contract is new.")
+    assert old
+    if not new or new.contract.id != old.contract.id:
+        if old.contract.state == RETIRED:
+            return nothing_compared(old.contract.id, old.contract.version, "The contract was retired, so it may go.")
+        cause = f"The id changed to {new.contract.id}" if new else "The file was deleted"
+        reason = f"{cause}, which leaves the consumers of {old.contract.id} with nothing. Retire it first."
+        finding = {
+            "rule": "contract-deleted",
+            "level": "breaking",
+            "path": "",
+            "message": f"{cause}.",
+            "advice": "Move to another source.",
+        }
+        verdict = {"verdict": BLOCKED, "bump": "major", "versionOk": False, "findings": [finding]}
+        return nothing_compared(old.contract.id, old.contract.version, reason) | verdict
+    comparison = Comparison(old.contract, new.contract, has_versions=old.has_version and new.has_version)
+    diff = comparison.diff()
+    verdict = {
+        "verdict": PASS if diff.version_ok else BLOCKED,
+        "affected": [],
+        "guides": for_any_consumer(comparison, diff),
+    }
+    return comparison.heading() | diff.dump() | verdict

@@ -1,0 +1,100 @@
+"""Reads the files that commands are given."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from meshgov.core.errors import Invalid, MeshError
+from meshgov.core.values import MAX_BYTES
+
+if TYPE_CHECKING:
+    from contracts.formats.loading import Loaded
+
+FromOption = Annotated[
+    str,
+    typer.Option(
+        "--from",
+        metavar="FORMAT",
+        help="odcs, dcs, jsonschema, protobuf, avro, sql, dbt or ingestion. By default, it is detected.",
+    ),
+]
+DialectOption = Annotated[
+    str, typer.Option(metavar="NAME", help="Of SQL, such as mysql or snowflake. By default, postgres.")
+]
+# Enough to tell, without parsing it, that a file in a folder is meant as a contract.
+_SIGNS = re.compile(
+    r"""kind["']?\s*:\s*["']?DataContract|dataContractSpecification|meshgov-contract|json-schema\.org/"""
+    r"""|^(?:models|sources):\s*\n(?:\s*(?:#.*)?\n)*\s*- |\bmessage\s+\w+\s*\{|"type"\s*:\s*"record\""""
+    r"""|(?i:^\s*create\s+(?:\w+\s+){0,3}table\s)|ingestion_jobid""",
+    re.MULTILINE,
+)
+
+
+def read_bytes(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        return stream.read(MAX_BYTES + 1)
+
+
+@contextmanager
+def about(file: object) -> Iterator[None]:
+    """Names the file in whatever goes wrong with it."""
+    try:
+        yield
+    except OSError as error:
+        raise Invalid("unreadable-file", f"Cannot read {file}: {error.strerror}.") from None
+    except MeshError as error:
+        raise type(error)(error.code, f"{file}: {error.detail}", facts=error.facts) from None
+
+
+def load_file(file: Path, *, format: str = "", dialect: str = "", stem: str = "") -> "Loaded":
+    from contracts.formats.loading import load
+
+    def neighbour(path: str) -> bytes:
+        # Not a device or a pipe, on which reading could wait for ever.
+        if not (file.parent / path).is_file():
+            raise FileNotFoundError
+        return read_bytes(file.parent / path)
+
+    return load(read_bytes(file), file.name, format=format, dialect=dialect, files=neighbour, stem=stem)
+
+
+def is_candidate(path: Path) -> bool:
+    """By its path within a folder."""
+    from contracts.formats.loading import SUFFIXES
+
+    is_aside = any(part.startswith(".") or part in ("node_modules", "target", "dbt_packages") for part in path.parts)
+    return path.suffix.lower() in SUFFIXES and not is_aside
+
+
+def is_meant_as_contract(data: bytes, name: str) -> bool:
+    from contracts.spec.text import decode
+
+    try:
+        text = decode(data[:MAX_BYTES])
+    except MeshError:
+        return False
+    # Many a settings file names a schema. Only one that is a schema has properties.
+    is_schema = "json-schema.org/" not in text or "properties" in text
+    return ".odcs." in name or (bool(_SIGNS.search(text)) and is_schema)
+
+
+def in_folder(folder: Path) -> list[Path]:
+    return [file for file in sorted(folder.rglob("*")) if is_candidate(file.relative_to(folder)) and file.is_file()]
+
+
+def contracts_in(paths: list[Path]) -> list[Path]:
+    """A folder stands for the contracts in it."""
+    found: list[Path] = []
+    for path in paths:
+        with about(path):
+            inside = (
+                [f for f in in_folder(path) if is_meant_as_contract(read_bytes(f), f.name)] if path.is_dir() else [path]
+            )
+        if not inside:
+            raise Invalid("no-contracts", f"There is no contract in {path}.")
+        found += inside
+    return list(dict.fromkeys(found))
