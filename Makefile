@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: demo test test-install lint benchmark docs
+.PHONY: demo test test-install lint benchmark benchmark-contracts docs
 
 demo: .venv/.installed
 	$(BIN)/meshgov demo --port $(PORT) --open
@@ -14,7 +14,8 @@ test: .venv/.installed-dev
 	TEST_STORE=postgres $(BIN)/pytest -n auto --ignore tests/live
 
 test-install: .venv/.installed-dev
-	$(BIN)/pytest -n auto -m install tests/live/test_install.py
+	@scripts/need postgresql
+	$(BIN)/pytest -n auto -m install tests/live
 
 lint: export MESHGOV_HOME := .venv/scratch-home
 lint: .venv/.installed-dev
@@ -27,6 +28,11 @@ lint: .venv/.installed-dev
 benchmark: .venv/.installed-dev
 	@scripts/need postgresql redis-server
 	$(BIN)/python -m benchmarks.speed
+
+benchmark-contracts: .venv/.installed-dev
+	$(PYTHON) -m venv .venv/peer
+	.venv/peer/bin/pip install --quiet datacontract-cli
+	$(BIN)/python -m benchmarks.contracts "$(CONTRACT)" --peer .venv/peer/bin/datacontract
 
 docs: export MESHGOV_HOME := .venv/scratch-home
 docs: .venv/.installed-dev

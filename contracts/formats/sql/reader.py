@@ -40,7 +40,7 @@ def read(source: Source, value: object) -> Placed:
             ).append(statement.line)
     for words, lines in skipped.items():
         if words not in ("SET", "BEGIN", "COMMIT", "CREATE SCHEMA", "CREATE INDEX", "USE"):
-            why = f"Not read, since no table is described by it: {counted(len(lines), 'statement')} like {words[:60]}."
+            why = f"{words[:60]} describes no table, and is not read ({counted(len(lines), 'statement')})."
             source.report.add(findings.NOT_CARRIED, lines[0], why)
     return Placed({"schema": script.finished()}, at=1)
 
