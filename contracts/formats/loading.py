@@ -81,7 +81,9 @@ def load(
         detail = f"meshgov reads {listed(READERS, most=9)}, not {format}.{did_you_mean(format, READERS)}"
         raise Invalid("unknown-format", detail)
     source = Source(decode(data), PurePath(name).name, stem or stem_of(name), dialect, files)
-    require_storable(source.text)
+    if not source.text.strip():
+        _unknown(None)
+    reading.require_clean(source.text, source.text)
     format = format or _BY_SUFFIX.get(PurePath(name).suffix.lower(), "")
     if format in _PLAIN_TEXT:
         return _converted(source, None, format)

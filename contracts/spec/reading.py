@@ -31,6 +31,7 @@ _HINTS = {
     "[“”]": "This line or the one before holds curly quotes.",
     "^(<<<<<<<|=======|>>>>>>>)": "The file holds the marks of an unfinished merge.",
 }
+_SIGNS = {"bad-character": r"\x00|\\(0|x00|u0000|u[dD][89a-fA-F])", "bad-number": r"\b(NaN|Infinity)\b|[eE]\+?[0-9]{3}"}
 
 
 def unreadable(line: int, why: str) -> Invalid:
@@ -50,8 +51,18 @@ def read_mapping(data: bytes, what: str) -> Json:
 def parse(text: str, on_repeat: OnRepeat | None = None) -> Any:
     """A repeated key is refused, unless there is somebody to tell. Then the last one counts."""
     value = _from_json(text, on_repeat) if json_text.is_json(text) else _from_yaml(text, on_repeat)
-    require_storable(value)
+    require_clean(value, text)
     return value
+
+
+def require_clean(value: object, text: str) -> None:
+    """Refuses what could not be stored, and names the line of the text where that seems to stand."""
+    try:
+        require_storable(value)
+    except Invalid as error:
+        if (sign := _SIGNS.get(error.code)) and (found := re.search(sign, text)):
+            raise unreadable(text.count("\n", 0, found.start()) + 1, error.detail) from None
+        raise
 
 
 def to_yaml(value: object) -> str:

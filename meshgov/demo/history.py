@@ -148,8 +148,13 @@ class History:
         )
         self._do("carl", "approve", "budget")
         self._publish("tickets", "1.1.0", status="deprecated")
-        self._publish("orders", "1.1.0", status="draft")
-        self._announce()
+        self._publish("orders", "1.1.0", status="draft", **_ORDERS_USAGE)
+        why = "Orders will get a billing country too, so the name must say which country this is."
+        self._announce("orders", "country", "ship_to_country", why, **_ORDERS_USAGE)
+        self._announce("assortment", "list_price", "gross_price", "People keep taking it for the price without VAT.")
+        self._later()
+        objection = AnswerBody(access_id="books", reason="Not before the annual audit is signed off, please.")
+        proposals.object_to(_actor("fiona"), "ship_to_country", objection)
         self._on(3)
         self._ask(
             "carl",
@@ -186,19 +191,15 @@ class History:
             product="shipments",
         )
 
-    def _announce(self) -> None:
-        """Checkout means to rename a column of Orders, which some of its consumers read."""
+    def _announce(self, product_id: str, old: str, new: str, reason: str, **description: str) -> None:
+        """Proposes to rename a column."""
         self._later()
-        candidate = sample.contract("orders", self.warehouse.port if self.warehouse else None, "2.0.0", "active")
-        candidate["description"] |= _ORDERS_USAGE
-        column = next(column for column in candidate["schema"][0]["properties"] if column["name"] == "country")
-        column.update(name="ship_to_country", customProperties=[{"property": "renamedFrom", "value": "country"}])
-        reason = "Orders will get a billing country too, so this column's name must say which country it is."
-        body = ProposalBody(data_contract_id="orders", candidate=candidate, reason=reason)
-        proposals.put_proposal(_actor("paula"), "ship-to-country", body)
-        self._later()
-        answer = AnswerBody(access_id="books", reason="Not before the annual audit is signed off, please.")
-        proposals.object_to(_actor("fiona"), "ship-to-country", answer)
+        candidate, owner = self._contract(product_id, "2.0.0", "active", description)
+        column = next(column for column in candidate["schema"][0]["properties"] if column["name"] == old)
+        column.update(name=new, customProperties=[{"property": "renamedFrom", "value": old}])
+        proposals.put_proposal(
+            owner, new, ProposalBody(data_contract_id=product_id, candidate=candidate, reason=reason)
+        )
 
     def _on(self, days_ago: int) -> None:
         """Lets the workers finish, then lets time pass."""
@@ -215,10 +216,13 @@ class History:
     def _later(self) -> None:
         self.now += timedelta(minutes=47)
 
-    def _publish(self, product_id: str, version: str = "1.0.0", status: str = "active", **description: str) -> Actor:
+    def _contract(self, product_id: str, version: str, status: str, description: dict[str, str]) -> tuple[Json, Actor]:
         document = sample.contract(product_id, self.warehouse.port if self.warehouse else None, version, status)
         document["description"] |= description
-        owner = _actor(sample.mesh()["teams"][document["team"]["name"]]["Owner"][0])
+        return document, _actor(sample.mesh()["teams"][document["team"]["name"]]["Owner"][0])
+
+    def _publish(self, product_id: str, version: str = "1.0.0", status: str = "active", **description: str) -> Actor:
+        document, owner = self._contract(product_id, version, status, description)
         put_contract(owner, product_id, load_value(document))
         return owner
 

@@ -18,7 +18,7 @@ PARTS = (
         "carl",
         "Consumer",
         "leads Marketing",
-        "Find Orders in the catalog, and ask for a few columns. An offer also waits in your inbox.",
+        "Find Orders in the catalog, and ask for a few columns. An offer and a change also wait in your inbox.",
         "catalog",
     ),
     (

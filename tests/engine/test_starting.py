@@ -41,7 +41,7 @@ def test_the_template_is_clean():
         ("t.csv", PLAIN.replace("\n", "\r\n").encode("utf-8-sig")),
         ("t.csv", PLAIN.encode("cp1252")),
         ("t.txt", PLAIN.replace(",", "\t").encode("utf-16")),
-        ("t.csv.gz", gzip.compress(PLAIN.encode())),
+        ("t.csv.gz", gzip.compress(PLAIN.encode(), mtime=0)),
         (
             "t.csv",
             "Orders;;;;\n;;;;\n id ;city;amount;n;day\n001;Köln;9,5;1;31.01.2025\n\n".encode()
@@ -129,3 +129,9 @@ def test_a_database_is_described_from_its_catalog(warehouse):
     with pytest.raises(MeshError, match="Cannot read the database") as refusal:
         start(warehouse.url.replace(PASSWORD, "wr0ng"))
     assert "wr0ng" not in str(refusal.value)
+
+
+def test_one_odd_cell_makes_a_column_text_and_is_pointed_out(tmp_path):
+    (tmp_path / "t.csv").write_text("n\n1\n(2)\nn/a\n")
+    loaded, notes = start(tmp_path / "t.csv")
+    assert (outline(loaded), "most of its values are of type integer" in notes) == ({"t.n": "string; required"}, True)

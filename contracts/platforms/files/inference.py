@@ -25,6 +25,8 @@ class _Seen:
     def __init__(self, ways: list[spellings.Spelling], *, may_be_key: bool = False) -> None:
         self.ways, self.count = ways, 0
         self.types: set[str] = set()
+        # The type that most of its values have, where some do not.
+        self.nearly = ""
         self.fields: dict[str, _Seen] = {}
         self.items: _Seen | None = None
         self.keys: set[object] | None = set() if may_be_key else None
@@ -33,7 +35,12 @@ class _Seen:
         self.count += len(cells) - cells.count("")
         distinct = {cell.strip() for cell in set(cells) if cell}
         self.types |= {"string"} if distinct else set()
-        self.ways = [way for way in self.ways if all(map(way.fits, distinct))]
+        before, self.ways = self.ways, [way for way in self.ways if all(map(way.fits, distinct))]
+        if before and not self.ways:
+            sample = [cell.strip() for cell in cells[:200] if cell]
+            self.nearly = next(
+                (way.type for way in before if 2 * sum(bool(way.fits(c)) for c in sample) > len(sample)), ""
+            )
         self._add_keys(distinct)
 
     def _add_keys(self, values: Any) -> None:
@@ -64,6 +71,10 @@ class _Seen:
         kind = min(types) if len(types) == 1 else ""
         if not kind and (types or name):
             notes.append(f"{name or 'An item'} holds {' and '.join(sorted(types)) or 'no value'}, so it has no type.")
+        if self.nearly:
+            notes.append(
+                f"{name} is read as text, though most of its values are of type {self.nearly}. Check the others."
+            )
         if kind == "string" and self.ways:
             kind, rivals = self.ways[0].type, [way.format for way in self.ways if way.format]
             if len(rivals) > 1:

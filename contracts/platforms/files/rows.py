@@ -52,7 +52,11 @@ def opened(path: Path, notes: list[str]) -> TextIO:
 
 def json_rows(stream: TextIO, path: Path) -> Iterator[Any]:
     """An array of objects, or one object on each line."""
-    first = next((line for line in iter(lambda: stream.readline(MAX_JSON_BYTES), "") if line.strip()), "")
+    first = next(
+        (line for line in iter(lambda: stream.readline(MAX_JSON_BYTES), "") if _says_something([line.strip()])), ""
+    )
+    if not first:
+        raise Invalid("no-data", f"{path} is empty.")
     try:
         is_lines = isinstance(json.loads(first), dict)
     except (ValueError, RecursionError):
@@ -62,7 +66,7 @@ def json_rows(stream: TextIO, path: Path) -> Iterator[Any]:
     try:
         if is_lines:
             for number, line in enumerate(stream):  # noqa: B007
-                yield from [json.loads(line.strip().rstrip(","))] if line.strip(" \t\r\n\x1a") else []
+                yield from [json.loads(line.strip().rstrip(","))] if _says_something([line.strip()]) else []
         elif len(text := stream.read(MAX_JSON_BYTES + 1)) > MAX_JSON_BYTES:
             raise Invalid("too-large", f"A JSON array may hold at most {MAX_JSON_BYTES // 2**20} MB. Use JSON Lines.")
         else:
@@ -91,6 +95,11 @@ def _width(row: list[str]) -> int:
     return max((at for at, cell in enumerate(row, 1) if cell.strip()), default=0)
 
 
+def _says_something(row: list[str]) -> bool:
+    """An empty row does not, nor does the fence of a pasted code block."""
+    return any(cell.strip(" \t\x1a") for cell in row) and not (len(row) == 1 and row[0].startswith("```"))
+
+
 def _separator(lines: list[str]) -> str:
     """The one that splits most rows into the same number of cells."""
 
@@ -109,7 +118,7 @@ def delimited(stream: TextIO, path: Path, notes: list[str]) -> Delimited:
         lines[0] = "\n"
     separator = declared[1] if declared else _separator(lines)
     reader = csv.reader(itertools.chain(lines, stream), delimiter=separator, skipinitialspace=True)
-    filled = ((reader.line_num, row) for row in reader if any(cell.strip(" \t\x1a") for cell in row))
+    filled = ((reader.line_num, row) for row in reader if _says_something(row))
     if not (sample := list(itertools.islice(filled, _SAMPLE_ROWS))):
         raise Invalid("no-data", f"{path} is empty.")
     usual = Counter(_width(row) for _, row in sample).most_common(1)[0][0]

@@ -20,7 +20,7 @@ def _number(point: str, groups: str, fraction: str) -> Callable[[str], object]:
     body = (
         rf"(?:{digits}(?:[{point}]{fraction})?|[{point}]{fraction})(?:[eE][-+]?[0-9]{{1,3}})?" if fraction else digits
     )
-    return re.compile(rf"[-+\u2212]?{body}").fullmatch
+    return re.compile(rf"[-+\u2212]?{body}|{body}-|\({body}\)").fullmatch
 
 
 def _moment(*formats: str) -> Callable[[str], bool]:
@@ -59,19 +59,18 @@ _DATES |= {"%d %B %Y": "", "%b %d, %Y": "", "%B %d, %Y": "", "%d/%m/%Y": "dd/MM/
 _DATES |= {"%d-%m-%Y": "dd-MM-yyyy", "%m-%d-%Y": "MM-dd-yyyy", "%d/%m/%y": "dd/MM/yy", "%m/%d/%y": "MM/dd/yy"}
 _CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M %p", "%I:%M:%S %p")
 
-# In JSON, a text is never a number, and only ISO 8601 is a date.
+# In JSON, a text is never a number or a truth value. The first spelling that fits every value wins.
 IN_JSON = [
     Spelling("date", _iso(_DAY)),
     Spelling("timestamp", _iso(f"{_DAY}(?:[T ]{_TIME})?")),
     Spelling("time", _iso(_TIME, "2000-01-01T")),
+    *(Spelling("date", _moment(directives), format) for directives, format in _DATES.items()),
+    *(Spelling("timestamp", _moment(*(f"{d} {clock}" for clock in _CLOCKS)), format) for d, format in _DATES.items()),
 ]
-# The first that fits every value wins.
 IN_TEXT = [
     Spelling("boolean", lambda text: text.lower() in ("true", "false")),
     Spelling("integer", _number("", _SPACES, "")),
     Spelling("number", _number(".", f",{_SPACES}", "[0-9]+")),
     Spelling("number", _number(",", f".{_SPACES}", "[0-9]+")),
     *IN_JSON,
-    *(Spelling("date", _moment(directives), format) for directives, format in _DATES.items()),
-    *(Spelling("timestamp", _moment(*(f"{d} {clock}" for clock in _CLOCKS)), format) for d, format in _DATES.items()),
 ]
