@@ -53,14 +53,19 @@ runs:
         MESHGOV: ${{ runner.temp }}/meshgov/bin/meshgov
         FILES: ${{ inputs.files }}
         BASE: ${{ inputs.base }}
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
         DIALECT: ${{ inputs.dialect }}
         MESHGOV_URL: ${{ inputs.url }}
         MESHGOV_API_KEY: ${{ inputs.api-key }}
       run: |
         arguments=(--dialect "$DIALECT")
         if [ -z "$MESHGOV_URL" ]; then
+          # A branch's first push has zeros for its base, and a run by hand has none.
+          [ -n "${BASE//0/}" ] || BASE=$DEFAULT_BRANCH
           # A checkout is shallow by default, and lacks the base.
-          git cat-file -e "$BASE^{commit}" 2>/dev/null || git fetch --quiet --depth 1 origin "$BASE" || true
+          if ! git cat-file -e "$BASE^{commit}" 2>/dev/null && git fetch --quiet --depth 1 origin "${BASE#origin/}"; then
+            BASE=FETCH_HEAD
+          fi
           arguments+=(--base "$BASE")
         fi
         while IFS= read -r file; do

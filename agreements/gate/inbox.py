@@ -16,7 +16,7 @@ from contracts.models import Contract
 from meshgov.core import clock
 from meshgov.core.actors import Actor
 
-EMERGENCIES_SHOWN_FOR = timedelta(days=30)
+EMERGENCIES_COUNTED_FOR, EMERGENCIES_SHOWN_FOR = timedelta(days=7), timedelta(days=30)
 
 
 def _mine(actor: Actor) -> QuerySet[Agreement]:
@@ -32,16 +32,20 @@ def _is_unanswered(notice: Notice) -> bool:
     return not notice.answer and not all(item.accepted for item in notice.announced)
 
 
+def _overrides(actor: Actor) -> QuerySet[Override]:
+    return Override.objects.filter(Q() if actor.is_compliance else Q(agreement__in=_mine(actor)))
+
+
 def size(actor: Actor) -> int:
-    return sum(map(_is_unanswered, _notices(actor)))
+    recent = _overrides(actor).filter(at__gte=clock.now() - EMERGENCIES_COUNTED_FOR)
+    return sum(map(_is_unanswered, _notices(actor))) + recent.count()
 
 
 def sections(actor: Actor) -> dict[str, Any]:
     now = clock.now()
     changes = standings([Hit(notice.agreement, notice.findings, notice) for notice in _notices(actor)])
-    concerned = Q() if actor.is_compliance else Q(agreement__in=_mine(actor))
     overrides = list(
-        Override.objects.filter(concerned, at__gte=now - EMERGENCIES_SHOWN_FOR).select_related("agreement").reverse()
+        _overrides(actor).filter(at__gte=now - EMERGENCIES_SHOWN_FOR).select_related("agreement").reverse()
     )
     own = Contract.objects.filter(team_id__in=actor.teams)
     proposed = []

@@ -66,7 +66,7 @@ def adapting_sql(matching: Matching, findings: Iterable[Finding], columns: Colum
 
 
 def _select(table: Pair[Table], by_column: dict[tuple[str, ...], list[Finding]], columns: Columns | None) -> str:
-    pairs, lines = {child.old: child for child in table.children}, []
+    pairs, lines = {child.old: child for child in table.children if not child.is_guess}, []
     read = [column for column in table.old.properties if columns is None or columns.includes(table.path_of(column))]
     for column in read:
         findings, name = by_column.get((table.old.name, column.name), []), identifier(column.physical)
@@ -76,7 +76,11 @@ def _select(table: Pair[Table], by_column: dict[tuple[str, ...], list[Finding]],
             if pair
             else f"CAST(NULL AS {postgres_type(column)})"
         )
-        remark = " ".join(finding.message for finding in findings if finding.rule not in _SAID_BY_SQL)
+        remark = " ".join(
+            finding.message
+            for finding in findings
+            if finding.rule not in _SAID_BY_SQL or finding.path != table.path_of(column)
+        )
         line = f"  {value}{f' AS {name}' if value != name else ''}{',' if column is not read[-1] else ''}"
         lines.append(line + _comment(remark))
     source = ".".join(map(identifier, filter(None, NOWHERE.locate(table.new))))
@@ -90,11 +94,18 @@ def _comment(text: str) -> str:
 
 def _converted(pair: Pair[Column], rules: set[str]) -> str:
     value, old, new = identifier(pair.new.physical), pair.before, pair.after
-    is_text = bool(new.stored and new.stored.family == TEXT)
+    is_text = new.type == "string" or bool(new.stored and new.stored.family == TEXT)
     if "unit-changed" in rules and (factor := _factor(new.unit, old.unit)):
-        value = f"{value} * {factor}"
-    if "format-changed" in rules and is_text and (was := _picture(old.format)) and (now := _picture(new.format)):
-        value = f"to_char(to_timestamp({value}, {literal(now)}), {literal(was)})"
+        value = f"CAST({value} AS numeric) * {factor}"
+    if (
+        is_text
+        and old.type in ("date", "timestamp")
+        and (now := _picture(pair.new.logical_type_options.get("format", "")))
+    ):
+        value, was = f"to_timestamp({value}, {literal(now)})", _picture(old.format)
+        if was and old.stored and old.stored.family == TEXT:
+            return f"to_char({value}, {literal(was)})" if now != was else identifier(pair.new.physical)
+        rules = rules | {"storage-changed"}
     if old.type == new.type == "timestamp" and not is_text:
         if not new.has_zone and (old.has_zone or old.default_zone != new.default_zone):
             value = f"{value} AT TIME ZONE {_zone(new.default_zone)}"
@@ -102,8 +113,9 @@ def _converted(pair: Pair[Column], rules: set[str]) -> str:
             value = f"{value} AT TIME ZONE {_zone(old.default_zone)}"
     is_scalar = not {old.type, new.type} & {"object", "array", "map", "vector"}
     if rules & {*_RETYPING} and is_scalar:
-        # Through text, since PostgreSQL has no cast between most other pairs of types.
-        value = value if pair.is_comparable or "string" in (old.type, new.type) else f"CAST({value} AS text)"
+        if not pair.is_comparable and "string" not in (old.type, new.type):
+            # PostgreSQL has no cast between most other pairs of types.
+            value = f"CAST({value} AS {'integer' if 'boolean' in (old.type, new.type) else 'text'})"
         value = f"CAST({value} AS {postgres_type(pair.old)})"
     return value
 

@@ -89,5 +89,5 @@ def _sections(result: Json, title: str) -> Iterator[str]:
             yield "\n".join(f"- {escaped(finding['message'])}" for finding in consumer["findings"][:MAX_ROWS])
         yield f"**By when:** {escaped(deadline(consumer))}"
         if consumer.get("sql"):
-            yield "This query gives the new version the old shape:"
+            yield "This query gives the new version the old shape, except as its comments say:"
             yield code_block(consumer["sql"], "sql")

@@ -113,7 +113,9 @@ class Matching:
     def _home(self, table: Table) -> tuple[str, str]:
         """Its schema, unless that is what every server says anyway, and its physical name."""
         schema, name = NOWHERE.locate(table)
-        usual = {server.settings.get("schema") for server in (*self.old.servers, *self.new.servers)}
+        usual = {server.settings.get("schema") for server in (*self.old.servers, *self.new.servers)} - {None} or {
+            "public"
+        }
         return "" if usual == {schema} else schema, name
 
     def is_moved(self, pair: Pair[Table]) -> bool:
@@ -205,8 +207,9 @@ def place_of(server: Server) -> dict[str, str]:
         settings[key] = settings[key].removeprefix("./").rstrip("/")
     if server.platform == "postgres":
         settings.setdefault("port", "5432")
-    if settings.get("encoding") in ("utf-8", "utf8"):
-        del settings["encoding"]
+    for key, usual in (("encoding", ("utf-8", "utf8")), ("delimiter", (",",))):
+        if settings.get(key) in usual:
+            del settings[key]
     return {"type": server.platform} | dict(sorted(settings.items()))
 
 
@@ -235,7 +238,9 @@ def _as_variant(column: Column) -> Column:
     """Only what it says of values. Whether there is a value at all is the union's matter."""
     keys = ("logicalType", "physicalType", "logicalTypeOptions", "enum", "properties", "items", "map", "quality")
     customs = [
-        item for item in column.data.get("customProperties", ()) if item["property"] in ("avro", "closed", "anyOf")
+        item
+        for item in column.data.get("customProperties", ())
+        if item["property"] in ("avro", "closed", "anyOf", "unit")
     ]
     variant = Column({key: column.data[key] for key in keys if key in column.data} | {"customProperties": customs})
     variant.data |= {"businessName": column.business_name} if not column.name else {}

@@ -123,7 +123,7 @@ def format_of(value: Any) -> str:
             return ""
         tables = as_list(first.get("schema") or first.get("dataset"))
         is_odcs = "contract" in as_text(first.get("kind")).lower() or re.match(
-            "v?[23]", as_text(first.get("apiVersion"))
+            r"v?[23]\.", as_text(first.get("apiVersion"))
         )
         if is_odcs or (tables and keys & {"id", "uuid", "version", "apiVersion"}):
             return ODCS

@@ -42,7 +42,8 @@ class Domain:
         if self.type == "string":
             self.format = _FORMAT_NAMES.get(self.format.lower(), self.format.lower())
             self.format = self.format or ("uuid" if self.stored and self.stored.family == UUID else "")
-        zone = options.get("defaultTimezone", "UTC")
+        # ODCS has no place for the zone of a date, or of a time in a text.
+        zone = options.get("defaultTimezone") or as_text(column.custom("defaultTimezone")) or "UTC"
         self.default_zone: str = "UTC" if zone.strip().lower() in _UTC else zone
         stored_zone = {"with": True, "without": False}.get(self.stored.zone if self.stored else "")
         self.has_zone: bool | None = options.get("timezone", stored_zone)
@@ -87,8 +88,6 @@ class Domain:
                 step = Fraction(10) ** -(kind.scale or 0)
                 self.range &= Span.between(-(10**kind.size - 1) * step, (10**kind.size - 1) * step)
                 self._only_multiples_of(step)
-        if self.stored and self.stored.family in ("timestamp", "time") and self.stored.size is not None:
-            self.step = Fraction(10) ** -min(self.stored.size, 12)
 
     def _only_multiples_of(self, step: Fraction) -> None:
         other = self.step or step

@@ -75,6 +75,10 @@ class Element(Node):
     def physical(self) -> str:
         return self.physical_name or self.name
 
+    @property
+    def is_personal(self) -> bool:
+        return is_yes(self.custom("pii")) or "pii" in (tag.lower() for tag in self.tags)
+
     @cached_property
     def properties(self) -> list["Column"]:
         listed = set(self.data.get("logicalTypeOptions", {}).get("required", ()))
@@ -104,10 +108,6 @@ class Column(Element):
     def __init__(self, data: Json, required_by_parent: bool = False) -> None:
         super().__init__(data)
         self.required: bool = required_by_parent or data.get("required", False)
-
-    @property
-    def is_personal(self) -> bool:
-        return is_yes(self.custom("pii")) or "pii" in (tag.lower() for tag in self.tags)
 
     @cached_property
     def parts(self) -> dict[str, "Column"]:

@@ -33,6 +33,18 @@ def flaw(pattern: str) -> str:
     return why
 
 
+def surely_matches(pattern: str, text: str) -> bool:
+    """False also where the search could take long: a contract's author chooses both the pattern and the text."""
+    import regress
+
+    marks = [token for token in _TOKEN.findall(pattern) if token in ("*", "+", "?", "|")] + re.findall(
+        r"\{[0-9]*,", pattern
+    )
+    if len(text) > 40 or len(marks) > 4 or re.search(r"\)[*+{]|\\[1-9kpPu]", pattern) or flaw(pattern):
+        return False
+    return regress.Regex(pattern).find(text) is not None
+
+
 def _respelled(pattern: str, spellings: dict[str, str]) -> str | None:
     if flaw(pattern) or re.search(r"\\[pPkc]|\\u\{|\[\^?\]|\[\[:", pattern):
         return None

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 TEXT, UUID, BINARY, INTEGER, DECIMAL, FLOAT = "text", "uuid", "binary", "integer", "decimal", "float"
 JSON, OTHER = "json", "other"
+# The digits of a second that a time has where its type names none.
+USUAL_FRACTION = 6
 NUMERIC = (INTEGER, DECIMAL, FLOAT)
 _LOGICAL = dict.fromkeys((TEXT, UUID, BINARY), "string") | {DECIMAL: "number", FLOAT: "number", JSON: "", OTHER: ""}
 
@@ -88,5 +90,7 @@ def _sized(kind: Physical, size: int, scale: int) -> Physical:
         return kind._replace(size=min(size, 1000), scale=scale)
     if kind.family == FLOAT:
         return kind._replace(size=64 if size > 24 else kind.size)
+    if kind.family in ("time", "timestamp") and size == USUAL_FRACTION:
+        return kind
     # After an integer, the number is only a width to display it in.
     return kind if kind.family == INTEGER else kind._replace(size=size)

@@ -129,7 +129,8 @@ def compare(request: HttpRequest, id: str) -> HttpResponse:
     contract = queries.contract(id)
     numbers = sorted(contract.versions.values_list("number", flat=True), key=Number.parse)
     new = queries.version(contract, request.GET.get("to") or contract.version.number)
-    before = numbers[max(numbers.index(new.number) - 1, 0)]
+    published = set(contract.versions.exclude(status="draft").values_list("number", flat=True))
+    before = next((n for n in reversed(numbers[: numbers.index(new.number)]) if n in published), numbers[0])
     old = queries.version(
         contract, request.GET.get("from") or (before if new.status != "draft" else contract.version.number)
     )

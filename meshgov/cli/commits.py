@@ -11,12 +11,16 @@ from contracts.changes.guide import BLOCKED, PASS, nothing_compared
 from contracts.formats.loading import Loaded, load
 from contracts.spec.model import RETIRED
 from meshgov.cli import files, verdicts
+from meshgov.cli.output import note, plain
 from meshgov.core.errors import Invalid, MeshError
 from meshgov.core.values import Json
 
+MAX_STEPS_BACK = 20
+
 
 class Commit:
-    def __init__(self, reference: str, near: Path) -> None:
+    def __init__(self, reference: str, near: Path, depth: int = 0) -> None:
+        self.depth = depth
         self.reference, self.root = reference, next(folder for folder in (near, *near.parents) if folder.is_dir())
         if (top := self._git("rev-parse", "--show-toplevel")) is None:
             raise Invalid("no-repository", f"--base needs a git repository that git will open, and {near} is in none.")
@@ -71,8 +75,25 @@ class Commit:
         def neighbour(name: str) -> bytes:
             return self.read(posixpath.normpath(posixpath.join(posixpath.dirname(path), name)))
 
-        with files.about(f"{file} at {self.reference}"):
+        try:
             return load(self.read(path), file.name, dialect=dialect, files=neighbour).whole()
+        except MeshError as error:
+            if error.code in files.CANNOT_RUN or self.depth == MAX_STEPS_BACK:
+                raise
+            # Otherwise the commit that repairs a broken file could never pass.
+            note(plain(f"{file} cannot be read at {self.reference}, so the version before counts: {error.detail}"))
+        changes = (
+            self._git("log", "--first-parent", "-n2", "--format=%H", self.id, "--", f":(literal){path}") or b""
+        ).split()
+        return Commit(changes[1].decode(), self.root, self.depth + 1).load(file, dialect) if len(changes) > 1 else None
+
+    def deleted(self) -> list[Path]:
+        gone = self._listed("diff", "--name-only", "--no-renames", "--diff-filter=D", "-z", self.id) if self.id else []
+        return [
+            self.root / path
+            for path in gone
+            if files.is_candidate(Path(path)) and files.is_meant_as_contract(self.read(path), path)
+        ]
 
 
 def compared(paths: list[Path], reference: str, dialect: str) -> list[Json]:
@@ -94,17 +115,25 @@ def compared(paths: list[Path], reference: str, dialect: str) -> list[Json]:
                 versions[file] = old, None if is_deleted else files.load_file(file, dialect=dialect).usable()
         except MeshError as error:
             results[file] = verdicts.failed(file, error)
-    _follow_moves(versions)
+    _follow_moves(versions, commit, dialect)
     results |= {file: _judged(*pair) | {"file": str(file)} for file, pair in versions.items()}
     return [results[file] for file in dict.fromkeys(chosen) if file in results]
 
 
-def _follow_moves(versions: dict[Path, tuple[Loaded | None, Loaded | None]]) -> None:
-    """A contract that went to another file is not deleted."""
-    deleted = {old.contract.id: file for file, (old, new) in versions.items() if old and not new}
-    for file, (old, new) in list(versions.items()):
-        if new and not old and new.contract.id in deleted:
-            versions[file] = versions.pop(deleted.pop(new.contract.id))[0], new
+def _identity(loaded: Loaded) -> object:
+    return loaded.contract.id if loaded.has_id else sorted(table.name for table in loaded.contract.tables)
+
+
+def _follow_moves(versions: dict[Path, tuple[Loaded | None, Loaded | None]], commit: Commit, dialect: str) -> None:
+    """A contract that went to another file is neither deleted nor new, whether or not the old file was named."""
+    arrivals = {file: new for file, (old, new) in versions.items() if new and not old}
+    named = {file.resolve(): file for file in versions}
+    for gone in commit.deleted() if arrivals else ():
+        old = commit.load(gone, dialect)
+        if old and (file := next((file for file, new in arrivals.items() if _identity(new) == _identity(old)), None)):
+            arrivals.pop(file)
+            versions[file] = old, files.load_file(file, dialect=dialect, stem=old.contract.id)
+            versions.pop(named.get(gone, gone), None)
 
 
 def _judged(old: Loaded | None, new: Loaded | None) -> Json:

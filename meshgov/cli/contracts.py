@@ -16,11 +16,10 @@ from meshgov.core.words import counted, did_you_mean
 
 if TYPE_CHECKING:
     from contracts.changes.comparison import Columns
+    from contracts.changes.matching import Matching
     from contracts.formats.loading import Loaded
     from contracts.spec.model import Contract
 
-# These say nothing about the file, so they are no findings.
-_CANNOT_RUN = ("missing-extra", "unknown-dialect", "unknown-format", "too-large")
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", show_default=False)]
 OutputOption = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="A new file, in place of standard output.")
@@ -88,7 +87,7 @@ def _linted(file: Path, format: str, dialect: str) -> list[Json]:
     try:
         return [finding.dump() for finding in files.load_file(file, format=format, dialect=dialect).reviewed()]
     except MeshError as error:
-        if error.code in _CANNOT_RUN:
+        if error.code in files.CANNOT_RUN:
             raise
         return [of_refusal(error).dump()]
 
@@ -191,15 +190,17 @@ def diff(
     """Say what changed between two versions, and which bump that needs. A breaking change exits 1."""
     from contracts.changes import guide
     from contracts.changes.comparison import Comparison
+    from contracts.spec.findings import ERROR, NOT_CARRIED
 
     before = _read(old, source_format, dialect)
     # What has no name is called as it was, whatever the second file's name.
     after = _read(new, source_format, dialect, stem=before.contract.id)
     for loaded, file in ((before, old), (after, new)):
-        for finding in loaded.report.obstacles[:20]:
+        # What was not read is not compared either.
+        for finding in [f for f in loaded.report if f.rule.level == ERROR or f.rule == NOT_CARRIED][:20]:
             note(output.located(str(file), **finding.dump()))
     comparison = Comparison(before.contract, after.contract, has_versions=before.has_version and after.has_version)
-    read = _columns(columns, before.contract, after.contract) if columns.strip() else None
+    read = _columns(columns, comparison.matching) if columns.strip() else None
     found = comparison.diff(audience.value, read)
     result = comparison.heading() | found.dump()
     if format is DiffFormat.json:
@@ -214,17 +215,16 @@ def diff(
     raise typer.Exit(int(bool(found.breaking)))
 
 
-def _columns(text: str, old: "Contract", new: "Contract") -> "Columns":
+def _columns(text: str, matching: "Matching") -> "Columns":
     from contracts.changes.comparison import Columns
 
     def path(name: str) -> str:
-        for contract in (old, new):
-            if found := contract.find(name):
-                return found.path
-            if table := contract.table(name):
-                return names.join(table.name)
+        for contract, old_paths in ((matching.old, {}), (matching.new, matching.old_paths)):
+            table, found = contract.table(name), contract.find(name)
+            if known := found.path if found else names.join(table.name) if table else "":
+                return old_paths.get(known, known)
         # A slip here would leave out the very findings that matter.
-        hint = did_you_mean(name, old.by_path) or " Write it as table.column."
+        hint = did_you_mean(name, matching.old.by_path) or " Write it as table.column."
         raise Invalid("unknown-column", f"Neither version has a column {name}.{hint}")
 
     return Columns(map(path, names.split_list(text)))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meshgov.core.errors import Invalid, MeshError
-from meshgov.core.values import MAX_BYTES
+from meshgov.core.values import MAX_BYTES, as_dict
 
 if TYPE_CHECKING:
     from contracts.formats.loading import Loaded
@@ -25,7 +25,9 @@ FromOption = Annotated[
 DialectOption = Annotated[
     str, typer.Option(metavar="NAME", help="Of SQL, such as mysql or snowflake. By default, postgres.")
 ]
-# Enough to tell, without parsing it, that a file in a folder is meant as a contract.
+# Errors that are no fault in the text of a file.
+CANNOT_RUN = ("missing-extra", "unknown-dialect", "unknown-format", "too-large")
+# Enough to tell that a file in a folder is meant as a contract, where it is not JSON or YAML, or is broken.
 _SIGNS = re.compile(
     r"""kind["']?\s*:\s*["']?DataContract|dataContractSpecification|meshgov-contract|json-schema\.org/"""
     r"""|^(?:models|sources):\s*\n(?:\s*(?:#.*)?\n)*\s*- |\bmessage\s+\w+\s*\{|"type"\s*:\s*"record\""""
@@ -71,15 +73,23 @@ def is_candidate(path: Path) -> bool:
 
 
 def is_meant_as_contract(data: bytes, name: str) -> bool:
+    from contracts.formats.loading import format_of
+    from contracts.spec.reading import parse
     from contracts.spec.text import decode
 
+    text = ""
     try:
         text = decode(data[:MAX_BYTES])
+        if name.lower().endswith((".yaml", ".yml", ".json")):
+            value = parse(text, lambda *repeated: None)
+            # Many a settings file names a schema, and an API's description has definitions.
+            is_other = format_of(value) == "jsonschema" and (
+                "properties" not in text or {"openapi", "swagger"} & {*as_dict(value)}
+            )
+            return bool(format_of(value)) and not is_other
     except MeshError:
-        return False
-    # Many a settings file names a schema. Only one that is a schema has properties.
-    is_schema = "json-schema.org/" not in text or "properties" in text
-    return ".odcs." in name or (bool(_SIGNS.search(text)) and is_schema)
+        pass
+    return ".odcs." in name or name.endswith(".avsc") or bool(_SIGNS.search(text))
 
 
 def in_folder(folder: Path) -> list[Path]:

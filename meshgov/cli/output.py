@@ -1,6 +1,7 @@
 """Results go to standard output, notes to standard error."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -46,6 +47,8 @@ def annotation(file: str, line: int, level: str, rule: str, message: str) -> str
     def encoded(text: str, special: str) -> str:
         return plain(re.sub(f"[%\r\n{special}]", lambda found: f"%{ord(found[0]):02X}", text))
 
+    # GitHub finds a file by its path in the repository, wherever the step runs.
+    file = os.path.relpath(file, root) if (root := os.environ.get("GITHUB_WORKSPACE")) else file
     return f"::{level} file={encoded(file, ':,')},line={line},title={encoded(rule, ':,')}::{encoded(message, '')}"
 
 

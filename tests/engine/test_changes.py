@@ -139,6 +139,10 @@ EITHER_WAY = [
     ("physical-type-changed", col("logicalType: string"), col("physicalType: text")),
     ("type-stated", col("physicalType: text"), col("physicalType: text, logicalType: string")),
     ("time-zone-changed", col("logicalType: timestamp"), options("timestamp", "defaultTimezone: Asia/Tokyo")),
+    ("encoding-changed", col(custom("contentEncoding", "base64")), col(custom("contentEncoding", "base16"))),
+    ("unit-changed", col(custom("unit", "Mbps")), col(custom("unit", "MBps"))),
+    ("time-zone-changed", col("logicalType: date"), options("date", "defaultTimezone: Asia/Tokyo")),
+    ("classification-changed", table(""), table("classification: restricted")),
     ("format-changed", options("string", "format: email"), options("string", "format: uri")),
     (
         "embedding-changed",
@@ -203,6 +207,11 @@ def test_every_rule_has_a_pair_a_sentence_and_where_it_breaks_advice():
             rule("type: sql, query: 'select count(*) from t', mustBe: 0"),
             rule("type: sql, query: 'SELECT COUNT( * ) FROM {object};', mustBe: 0"),
         ),
+        (col("physicalType: timestamp"), col("physicalType: timestamp(6)")),
+        (table(""), table("physicalName: public.t")),
+        (options("timestamp", "defaultTimezone: Asia/Calcutta"), options("timestamp", "defaultTimezone: Asia/Kolkata")),
+        (col("logicalType: boolean"), col("logicalType: boolean, enum: [true, false]")),
+        (col("logicalType: string, enum: [ab]"), col("logicalType: string, enum: [ab], pattern: '^[a-z]+$'")),
         (level("retention", "P1Y"), level("retention", 12, "unit: months")),
         (head(custom("noticePeriod", "P1Y")), head(custom("noticePeriod", "P12M"))),
         (
@@ -230,6 +239,31 @@ def test_limits_that_allow_nothing_new_break_nobody():
         )
         == []
     )
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("metric: missingValues, mustBeLessThan: 5", "metric: missingValues, mustBe: 0"),
+        ("metric: invalidValues, pattern: a, mustBeLessThan: 5", "metric: invalidValues, pattern: a, mustBe: 0"),
+        (
+            "metric: invalidValues, validValues: [a, b], mustBeLessThan: 5",
+            "metric: invalidValues, validValues: [a], mustBeLessThan: 5",
+        ),
+    ],
+)
+def test_a_stricter_rule_breaks_only_producers(old, new):
+    loose, strict = (col(f"quality: [{{{text}}}]") for text in (old, new))
+    assert (breaking(loose, strict), bool(breaking(loose, strict, "producers")), bool(breaking(strict, loose))) == (
+        [],
+        True,
+        True,
+    )
+
+
+def test_a_role_may_gain_rights():
+    read, more = (head(f"roles: [{{role: r, access: {access}}}]") for access in ("read-only", "readwrite"))
+    assert (breaking(read, more), breaking(more, read)) == ([], ["role-removed"])
 
 
 def test_keys_and_service_levels_follow_a_rename():

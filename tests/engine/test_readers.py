@@ -499,6 +499,24 @@ def test_dbt():
     assert said(read(DBT.replace("[unique]", "[uniqe]"))) == [(3, "misspelt")]
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "old", "new", "rules"),
+    [
+        ("s.yml", DBT, "name: raw,", "name: raw, schema: landing,", ["table-renamed"]),
+        ("s.yml", DBT, "name: raw,", "name: raw, schema: raw,", []),
+        ("s.yml", DBT, "    constraints:", "    config: {enabled: false}\n    constraints:", ["table-removed"]),
+        ("d.yaml", DCS, "{unit: EUR}", "{unit: EUR, postgresType: 'numeric(9,2)'}", ["range-widened"]),
+        ("a.sql", "CREATE TABLE t (a serial, b char)", "serial, b char", "int NOT NULL, b character(1)", []),
+        ("a.json", '{"properties": {"a": {"enum": [1, "a"]}}}', "1,", '1, "1",', ["value-added"]),
+    ],
+)
+def test_what_only_a_format_says_is_compared(name, text, old, new, rules):
+    assert (
+        breaking(read(text, name, COMMON), read(text.replace(old, new), name, COMMON), "consumers" if rules else "both")
+        == rules
+    )
+
+
 def test_each_version_of_a_dbt_model_is_a_table():
     text = "models: [{name: m, columns: [{name: a}, {name: b}], versions: [{v: 1},"
     text += " {v: 2, columns: [{include: all, exclude: [b]}]}]}]"

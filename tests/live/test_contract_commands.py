@@ -111,6 +111,23 @@ def test_a_deleted_contract_is_blocked_and_a_moved_one_followed(repository):
     assert "knows no commit" in repository.cli("gate", "contracts", "--base", "--output=x", exits=2).stderr
 
 
+def test_a_folder_holds_every_format_and_a_broken_base_is_passed_over(repository):
+    repository.write("contracts/e.json", '{"title": "e", "properties": {"a": {}, "b": {}}}')
+    repository.write("contracts/s.sql", "CREATE TABLE s (a int)")
+    repository.write("contracts/Chart.yaml", "{apiVersion: v2, name: chart}")
+    repository.write("contracts/a, b.yaml", "kind: DataContract\nbroken: [")
+    repository.commit()
+    repository.write("contracts/e.json", '{"title": "e", "properties": {"a": {}}}')
+    repository.git("mv", "contracts/s.sql", "contracts/s2.sql")
+    repository.write("contracts/a, b.yaml", version("2.0.0", "a"))
+    results = json.loads(repository.gate("contracts", "--format", "json", exits=1))["results"]
+    assert [(Path(r["file"]).name, r["verdict"], r["bump"]) for r in results] == [
+        ("a, b.yaml", "pass", "major"),
+        ("e.json", "blocked", "major"),
+        ("s2.sql", "pass", "none"),
+    ]
+
+
 def test_imports_are_read_from_the_commit_too(repository):
     repository.write("proto/order.proto", 'syntax = "proto3"; import "money.proto"; message Order { Money sum = 1; }')
     repository.write("proto/money.proto", 'syntax = "proto3"; message Money { int64 cents = 1; }')

@@ -28,7 +28,9 @@ def _unimplied(sets: list[Paths], by: list[Paths]) -> Iterator[Paths]:
 def _uniqueness(pair: Pair[Table], paths: Paths, verb: str) -> Change:
     if len(paths) == 1:
         return Change(f"{min(paths)} {verb} unique.", path=min(paths), line=_line(pair.matching, min(paths)))
-    return Change(f"The combination of {listed(sorted(paths))} {verb} unique.", sorted(paths))
+    return Change(
+        f"The combination of {listed(sorted(paths))} {verb} unique.", sorted(paths), about={"columns": sorted(paths)}
+    )
 
 
 def _line(matching: Matching, path: str) -> int:
@@ -122,7 +124,13 @@ def _referring(matching: Matching, keys: Iterable[ForeignKey], verb: str) -> Ite
         if any(path in matching.new_paths for path in key.columns):
             path = key.columns[0] if len(key.columns) == 1 else names.join(names.split(key.columns[0])[0])
             message = f"{listed(key.columns)} {verb} {listed(key.targets)}."
-            yield Change(message, [key.columns, key.targets], path, _line(matching, key.columns[0]))
+            yield Change(
+                message,
+                [key.columns, key.targets],
+                path,
+                _line(matching, key.columns[0]),
+                about={"columns": list(key.columns)},
+            )
 
 
 @rule("foreign-key-dropped", CONTRACT, consumers=BREAKING, advice="Expect rows of {path} that have no match in a join.")

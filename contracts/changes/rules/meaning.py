@@ -1,10 +1,12 @@
 """A column's type, and what its values mean."""
 
+import re
 from collections.abc import Iterator
+from datetime import datetime
 
 from contracts.changes.catalogue import BREAKING, COLUMN, CONSUMERS, PRODUCERS, Change, rule
 from contracts.changes.matching import Pair
-from contracts.spec.domain import TEMPORAL, Domain
+from contracts.spec.domain import TEMPORAL, Domain, zone_named
 from contracts.spec.model import Column
 from contracts.spec.physical import NUMERIC, OTHER, TEXT, UUID, Physical
 from contracts.spec.spans import strptime_format
@@ -107,8 +109,8 @@ def physical_type_changed(pair: Pair[Column]) -> Iterator[Change]:
 
 
 def _unit(domain: Domain) -> str:
-    # Words are the same in any case. Symbols are not: mW, MW.
-    return domain.unit.lower() if len(domain.unit) > 3 else domain.unit
+    # Words are the same in any case. Symbols are not: mW and MW, Mbps and MBps.
+    return domain.unit.lower() if re.fullmatch("[A-Z][a-z]{3,}|[A-Z]{4,}", domain.unit) else domain.unit
 
 
 @rule("unit-changed", COLUMN, consumers=BREAKING, producers=BREAKING, advice="Convert {path} before you use it.")
@@ -126,6 +128,14 @@ def unit_stated(pair: Pair[Column]) -> Iterator[Change]:
         yield Change(f"{pair.subject} is stated to be in {pair.after.unit}.")
 
 
+def _is_one_zone(name: str, other: str) -> bool:
+    """Asia/Calcutta is Asia/Kolkata."""
+    if name == other or not ((one := zone_named(name)) and (two := zone_named(other))):
+        return name == other
+    days = (datetime(year, month, 1) for year in range(1900, 2040) for month in (1, 4, 7, 10))  # noqa: DTZ001
+    return all(one.utcoffset(day) == two.utcoffset(day) for day in days)
+
+
 @rule(
     "time-zone-changed",
     COLUMN,
@@ -136,9 +146,9 @@ def unit_stated(pair: Pair[Column]) -> Iterator[Change]:
 def time_zone_changed(pair: Pair[Column]) -> Iterator[Change]:
     """Times are in another default zone (none means UTC), or gain or lose their zone."""
     old, new = pair.before, pair.after
-    if old.type != new.type or old.type not in TEMPORAL:
+    if old.type != new.type:
         return
-    if old.default_zone != new.default_zone:
+    if not _is_one_zone(old.default_zone, new.default_zone):
         yield Change(f"{pair.subject} is now in {new.default_zone}; it was in {old.default_zone}.", new.default_zone)
     if old.has_zone != new.has_zone and not _is_stored_otherwise(pair):
         says = {True: "with a zone", False: "without a zone", None: "with or without a zone"}
@@ -156,6 +166,15 @@ def format_changed(pair: Pair[Column]) -> Iterator[Change]:
         is_usual = pair.after.type not in TEMPORAL or (strptime_format(new) or "").startswith(_ISO)
         spares = PRODUCERS if not new else CONSUMERS if not old and is_usual else ""
         yield Change(f"{pair.subject} now has {_format(new)}; it had {_format(old)}.", new, spares=spares)
+
+
+@rule("encoding-changed", COLUMN, consumers=BREAKING, producers=BREAKING, advice="Decode {path} in the new way.")
+def encoding_changed(pair: Pair[Column]) -> Iterator[Change]:
+    """The custom property `contentEncoding`, `contentMediaType` or `format` changed, or is gone."""
+    for key in ("contentEncoding", "contentMediaType", "format"):
+        before, after = (as_text(column.custom(key)) for column in (pair.old, pair.new))
+        if before and before.lower() != after.lower():
+            yield Change(f"{key} of {pair.path} is now {after or 'not stated'}; it was {before}.", [key, after])
 
 
 def _format(format: str) -> str:

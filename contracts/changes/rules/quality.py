@@ -20,16 +20,20 @@ class _Side(NamedTuple):
     rules: list[Rule]
     # Whether a key or a constraint keeps the measure at zero anyway.
     is_zero: bool
+    # Rules on other measures that limit this one too.
+    implied: list[Rule]
 
     def accepts(self, result: Fraction) -> bool:
-        return all(rule.accepts(result) for rule in self.rules) and not (self.is_zero and result)
+        return all(rule.accepts(result) for rule in (*self.rules, *self.implied)) and not (self.is_zero and result)
 
     def covers(self, other: "_Side") -> bool:
         if not self.rules:
             return True
         if not self.rules[0].limits:
             return bool(other.rules)
-        results = self.rules[0].results(limit for rule in (*self.rules, *other.rules) for limit in rule.limits)
+        results = self.rules[0].results(
+            limit for rule in (*self.rules, *other.rules, *other.implied) for limit in rule.limits
+        )
         return all(self.accepts(result) for result in results if other.accepts(result))
 
     def __str__(self) -> str:
@@ -60,6 +64,11 @@ def _is_zero(pair: Pair[Any], rule: Rule, side: int) -> bool:
         domain, column = ((pair.before, pair.old), (pair.after, pair.new))[side]
         if rule.metric == "invalidValues" and rule.arguments.keys() == {"validValues"} and domain.values is not None:
             return domain.values.keys() <= set(map(domain.spelling, rule.arguments["validValues"]))
+        if rule.metric == "invalidValues" and rule.arguments.keys() == {"pattern"}:
+            return rule.arguments["pattern"] in domain.patterns
+        if rule.metric == "missingValues" and rule.arguments.keys() <= {"missingValues"}:
+            missing = rule.arguments.get("missingValues", [None, ""])
+            return all(domain.required if v is None else domain.spelling(v) in domain.excluded for v in missing)
         is_distinct = domain.unique or any(
             paths == {pair.path}
             for table in pair.matching.tables
@@ -71,6 +80,17 @@ def _is_zero(pair: Pair[Any], rule: Rule, side: int) -> bool:
         )
     counted = set(pair.matching.references[0].counted_by(rule, pair.old))
     return rule.metric == "duplicateValues" and any(paths <= counted for paths in unique_sets(pair)[side])
+
+
+def _stricter(sample: Rule, rules: list[Rule]) -> list[Rule]:
+    """Where fewer values are valid, more are invalid. So a cap on that count caps this one too."""
+
+    def valid(rule: Rule) -> set[str]:
+        is_listing = rule.metric == "invalidValues" and rule.arguments.keys() == {"validValues"}
+        return set(map(as_text, rule.arguments["validValues"])) if is_listing and rule.binds else set()
+
+    caps = (rule for rule in rules if rule.operator.startswith("mustBeLess") and rule.in_percent == sample.in_percent)
+    return [rule for rule in caps if valid(rule) and valid(rule) < valid(sample)]
 
 
 def _measures(pair: Pair[Any]) -> Iterator[tuple[str, _Side, _Side]]:
@@ -86,7 +106,11 @@ def _measures(pair: Pair[Any]) -> Iterator[tuple[str, _Side, _Side]]:
             found.setdefault(_measure(pair, binding, side), ([], []))[side].append(binding)
     for measure, (old, new) in found.items():
         sample = (old or new)[0]
-        yield measure, _Side(old, _is_zero(pair, sample, 0)), _Side(new, _is_zero(pair, sample, 1))
+        before, after = (
+            _Side(own, _is_zero(pair, sample, side), _stricter(sample, sides[side]))
+            for side, own in enumerate((old, new))
+        )
+        yield measure, before, after
 
 
 def _only_about_removed(pair: Pair[Any], rule: Rule) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 from contracts.changes.canonical import prose
 from contracts.changes.catalogue import CONTRACT, HOLDER, Change, rule
 from contracts.changes.matching import Matching, Pair, place_of
-from contracts.spec.model import Column, Contract, Element, Node, Server
+from contracts.spec.model import SETTINGS, Column, Contract, Element, Node, Server, Table
 from contracts.spec.quality import OPERATORS, Rule
 from contracts.spec.service_levels import canonical
 from contracts.spec.versions import PATCH
@@ -26,7 +26,12 @@ _JUDGED = {"name", "physicalName", "logicalType", "logicalTypeOptions", "require
 _JUDGED |= {"primaryKey", "primaryKeyPosition", "properties", "items", "map", "enum", "quality", "relationships"}
 _JUDGED_OF_CONTRACT = {"apiVersion", "kind", "id", "version", "status", "schema", "servers", "price", "roles", "team"}
 _JUDGED_OF_CONTRACT |= {"slaProperties", "slaDefaultElement"}
-_JUDGED_CUSTOMS = {"unit", "pii", "renamedfrom", "anyof", "closed", "missingas", "noticeperiod", "servertype"}
+_JUDGED_CUSTOMS: dict[type[Node], set[str]] = {
+    Column: {"unit", "pii", "renamedfrom", "anyof", "closed", "missingas", "defaulttimezone"},
+    Table: {"pii", "classification", "renamedfrom", "closed"},
+    Server: {"servertype", *map(str.lower, SETTINGS)},
+    Contract: {"noticeperiod"},
+}
 _SUBSTANCE_OF_RULE = {
     *OPERATORS,
     "type",
@@ -49,7 +54,7 @@ def _entries(node: Node, judged: Any) -> Json:
     """Its keys and its custom properties, side by side."""
     entries = _without(node.data, {*judged, "customProperties"})
     for item in node.data.get("customProperties", ()):
-        if item["property"].lower() not in _JUDGED_CUSTOMS and item["property"] not in judged:
+        if item["property"].lower() not in _JUDGED_CUSTOMS[type(node)]:
             value = item["value"]
             # Here, false and null say something.
             entries.setdefault(f"custom {item['property']}", []).append(
@@ -79,7 +84,7 @@ def _of_element(element: Element) -> Json:
 
 
 def _of_server(server: Server) -> Json:
-    return _entries(server, {*place_of(server), "description", "port", "encoding"})
+    return _entries(server, {*place_of(server), "description", "port", "encoding", "delimiter"})
 
 
 def _of_contract(contract: Contract) -> Json:

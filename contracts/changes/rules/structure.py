@@ -8,6 +8,7 @@ from contracts.changes.matching import Matching, Pair
 from contracts.spec.domain import Domain
 from contracts.spec.model import Column, Table, is_yes
 from meshgov.core import names
+from meshgov.core.values import as_text
 
 _UNORDERED = ("object", "message")
 
@@ -112,7 +113,7 @@ def column_renamed(pair: Pair[Column]) -> Iterator[Change]:
 def column_probably_renamed(pair: Pair[Column]) -> Iterator[Change]:
     """A column is gone, and an equal one stands in its place. Its readers do not follow."""
     if pair.is_guess:
-        more = f" Give that the custom property renamedFrom: {pair.old.name}, and it keeps its readers."
+        more = f" Without the custom property renamedFrom: {pair.old.name}, access does not follow."
         yield from _renaming(pair, "is gone, and seems to be renamed to", more)
 
 
@@ -134,17 +135,18 @@ def _is_deprecated(element: Table | Column) -> bool:
     return element.deprecated or is_yes(element.custom("deprecated"))
 
 
+def _classification(element: Table | Column) -> str:
+    word = element.classification if isinstance(element, Column) else as_text(element.custom("classification"))
+    return (word.strip().lower() or "internal") + " and personal" * element.is_personal
+
+
 @rule(
     "classification-changed",
-    COLUMN,
+    HOLDER,
     consumers=WARNING,
     advice="Check that you may still hold and use {path} as you do.",
 )
-def classification_changed(pair: Pair[Column]) -> Iterator[Change]:
-    """A column is classified otherwise, or is marked as personal data or no longer."""
-    before, after = (
-        (column.classification.strip().lower() or "internal") + " and personal" * column.is_personal
-        for column in (pair.old, pair.new)
-    )
-    if before != after:
+def classification_changed(pair: Pair[Any]) -> Iterator[Change]:
+    """A table or column is classified otherwise, or is marked as personal data or no longer."""
+    if (before := _classification(pair.old)) != (after := _classification(pair.new)):
         yield Change(f"{pair.subject} is now {after}; it was {before}.", after)

@@ -86,7 +86,9 @@ def server_added(matching: Matching) -> Iterator[Change]:
 
 
 def _rights(role: Role) -> set[str]:
-    return set(re.findall(r"\w+", role.access.lower().replace("select", "read")))
+    access = re.sub("select|^r(o|(?=w))", "read ", role.access.lower()).replace("read", "read ")
+    words = set(re.findall(r"\w+", access)) - {"only", "and"}
+    return words | {"read", "write"} if words & {"all", "admin", "full", "owner", "w"} else words
 
 
 @rule("role-removed", CONTRACT, consumers=BREAKING, advice="Ask for another role.")

@@ -5,8 +5,10 @@ from fractions import Fraction
 
 from contracts.changes.catalogue import BREAKING, COLUMN, WARNING, Change, limit, rule
 from contracts.changes.matching import Pair
+from contracts.spec import patterns
 from contracts.spec.domain import Domain
 from contracts.spec.model import Column
+from contracts.spec.physical import USUAL_FRACTION
 from contracts.spec.spans import Span, shown
 from meshgov.core.values import as_list, as_text
 from meshgov.core.words import listed
@@ -44,9 +46,19 @@ def _beyond(wide: Domain, narrow: Domain) -> list[str] | None:
     """The listed values of the second domain that the first does not list. None where the second lists none."""
     if wide.values is None:
         return []
-    if narrow.values is None:
+    if (values := _few_values(narrow)) is None:
         return None
-    return [as_text(value) for value in narrow.values.values() if wide.spelling(value) not in wide.values]
+    return [as_text(value) for value in values if wide.spelling(value) not in wide.values]
+
+
+def _few_values(domain: Domain) -> list[object] | None:
+    """All that it allows, if they can be listed."""
+    if domain.values is not None or domain.type == "boolean":
+        return [True, False] if domain.values is None else list(domain.values.values())
+    low, high = domain.reach
+    if domain.type == "integer" and domain.step and low and high and high.at - low.at < 20 * domain.step:
+        return list(range(int(low.at), int(high.at) + 1, int(domain.step)))
+    return None
 
 
 @rule("value-added", COLUMN, consumers=BREAKING, advice="Handle the new values wherever you branch on {path}.")
@@ -88,7 +100,16 @@ def range_covers(wide: Domain, narrow: Domain) -> bool:
     return wide.range.covers(narrow.reach) or _each_position(narrow, wide.range.holds)
 
 
+def _fraction(domain: Domain) -> int | None:
+    """The digits of a second that its physical type holds."""
+    if domain.stored and domain.stored.family in ("time", "timestamp"):
+        return USUAL_FRACTION if domain.stored.size is None else domain.stored.size
+    return None
+
+
 def _precision(domain: Domain) -> str:
+    if (digits := _fraction(domain)) is not None:
+        return f"exact to {digits} digits of a second"
     bits = f"a {domain.float_bits}-bit float" if domain.float_bits else "of any precision"
     return f"a multiple of {shown(domain.step)}" if domain.step else bits
 
@@ -100,6 +121,8 @@ def _precision(domain: Domain) -> str:
     advice="Make sure that {path} is not rounded where you store it.",
 )
 def precision_covers(wide: Domain, narrow: Domain) -> bool:
+    if (held := _fraction(wide)) is not None and (needed := _fraction(narrow)) is not None:
+        return held >= needed
     if (wide.type, wide.step, narrow.type) == ("integer", Fraction(1), "number"):
         # The change of type says that already.
         return True
@@ -140,7 +163,10 @@ def shortest_covers(wide: Domain, narrow: Domain) -> bool:
     advice="Check what parses or validates {path}.",
 )
 def patterns_cover(wide: Domain, narrow: Domain) -> bool:
-    return wide.patterns <= narrow.patterns
+    return all(
+        _each_value(narrow, lambda value, pattern=pattern: patterns.surely_matches(pattern, as_text(value)))  # type: ignore[misc]
+        for pattern in wide.patterns - narrow.patterns
+    )
 
 
 @limit(

@@ -1,7 +1,5 @@
 """Turns dbt's manifest.json back into the property file that would describe it."""
 
-from collections import Counter
-
 from contracts.spec.placed import Placed, line_of
 from meshgov.core.values import Json, as_dict, as_list, as_text, stated
 
@@ -21,13 +19,6 @@ def as_properties(manifest: Json) -> Json:
         and as_dict(node.get("config")).get("materialized") != "ephemeral"
     }
     models = {key: _model(node) for key, node in own.items()}
-    uses = Counter(model["name"] for model in models.values())
-    for key, model in models.items():
-        # A model is often named after the source table that it cleans.
-        if uses[model["name"]] > 1 and (origin := as_text(own[key].get("source_name"))):
-            model.update(
-                name=f"{origin}_{model['name']}", identifier=f"{own[key].get('schema') or origin}.{model['name']}"
-            )
     for node in nodes.values():
         if node.get("resource_type") == "test":
             _attach(node, models)
@@ -37,11 +28,14 @@ def as_properties(manifest: Json) -> Json:
 def _model(node: Json) -> Placed:
     name = as_text(node.get("name")) + (f"_v{node['version']}" if node.get("version") is not None else "")
     relation = node.get("alias") or node.get("identifier")
+    # A model's own schema and database depend on the target that dbt ran against.
+    config = as_dict(node.get("config")) | ({"schema": node.get("schema")} if "source_name" in node else {})
     model = _described(node) | {
         "name": name,
         "identifier": relation if relation != name else None,
         "deprecation_date": node.get("deprecation_date"),
-        "config": stated({"materialized": as_dict(node.get("config")).get("materialized")}),
+        "source": node.get("source_name"),
+        "config": stated({key: config.get(key) for key in ("materialized", "schema", "database")}),
         "columns": [
             Placed(
                 stated(_described(as_dict(column)) | {"name": key, "data_type": as_dict(column).get("data_type")}),

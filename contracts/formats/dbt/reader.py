@@ -1,5 +1,6 @@
 """dbt's property files. A manifest is first turned into one."""
 
+from collections import Counter
 from typing import Any
 
 from contracts.formats import annotations
@@ -9,6 +10,7 @@ from contracts.formats.source import Source, typed
 from contracts.spec import findings
 from contracts.spec.placed import Placed, copy_of, line_of
 from contracts.spec.spelling import respelled
+from meshgov.core import names
 from meshgov.core.values import Json, as_dict, as_list, as_text
 
 # How an export keeps a brace from being read as Jinja.
@@ -27,11 +29,23 @@ def read(source: Source, value: Any) -> Placed:
     models = [model for kind in _KINDS for model in as_list(document.pop(kind, None))]
     for origin in map(as_dict, as_list(document.pop("sources", None))):
         for table in map(as_dict, as_list(origin.get("tables"))):
-            models.append(Placed(table | {"source": origin.get("name")}, at=table))
+            place = {"schema": origin.get("schema") or origin.get("name"), "database": origin.get("database")}
+            config = as_dict(origin.get("config")) | place | as_dict(table.get("config"))
+            models.append(Placed(table | {"source": origin.get("name"), "config": config}, at=table))
     document.pop("version", None)
     for key in document:
         source.report.add(findings.NOT_CARRIED, line_of(document, key), f"{key} describes no table, and is not read.")
-    tables = [table for model in _entries(models, "models", source) for table in _versions(model, source)]
+    entries, tables = _entries(models, "models", source), []
+    uses = Counter(as_text(model.get("name")) for model in entries)
+    for model in entries:
+        name = as_text(model.get("name"))
+        if as_dict(model.get("config")).get("enabled") is False:
+            source.report.add(findings.NOT_CARRIED, line_of(model), f"{name} is disabled, so there is no such table.")
+            continue
+        if uses[name] > 1 and "source" in model:
+            # A model is often named after the source table that it cleans.
+            model = Placed({"identifier": name} | model | {"name": f"{as_text(model['source'])}_{name}"}, at=model)
+        tables += _versions(model, source)
     return Placed({"schema": tables}, at=line_of(value))
 
 
@@ -77,6 +91,8 @@ def _table(model: Placed, source: Source) -> Placed:
     config = model["config"] = copy_of(as_dict(model.get("config")))
     table.take_all(config, {"alias": "physicalName", "materialized": "physicalType"})
     table.take(model, "identifier", "physicalName")
+    if above := [as_text(config.pop(key)) for key in ("database", "schema") if key in config]:
+        table["physicalName"] = names.join(*above, as_text(table.get("physicalName") or table.get("name")))
     if "deprecation_date" in model:
         table["deprecated"] = True
     table["properties"] = [

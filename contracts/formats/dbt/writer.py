@@ -81,6 +81,10 @@ class _Writer:
         is_foreign = column.custom("avro") or column.custom("protobuf")
         kind = column.physical_type if is_a_type and not is_foreign else kind
         name = identifier(column.physical)
+        if '"' in column.physical or _text(column.physical) != column.physical:
+            self.notes.append(
+                f"dbt parses the name {column.physical}, but does not escape it, so it cannot build that model."
+            )
         constraints: list[Json] = [{"type": "not_null"}] * domain.required
         if domain.type in ("integer", "number") and any(domain.stated_range):
             ends = zip(domain.stated_range, "><", strict=True)

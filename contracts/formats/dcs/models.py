@@ -22,6 +22,19 @@ _FIELD = frozenset(
 _MODEL_KEYS = dict.fromkeys(("description", "quality", "primaryKey", "tags", "customProperties"), "")
 _MODEL_KEYS |= {"title": "businessName", "type": "physicalType"}
 _MODEL = frozenset({*_MODEL_KEYS, "fields", "examples", "additionalFields", "config", "$ref"})
+_PLATFORMS = (
+    "physical",
+    "postgres",
+    "snowflake",
+    "bigquery",
+    "databricks",
+    "redshift",
+    "sqlserver",
+    "mysql",
+    "oracle",
+    "trino",
+    "glue",
+)
 _TYPES = frozenset(
     "number decimal numeric integer long bigint float double string text varchar boolean timestamp date array"  # noqa: SIM905
     " object record struct bytes".split()
@@ -31,6 +44,12 @@ _TYPES = frozenset(
 def tables(models: Any, document: Json, source: Source, expansion: Expansion) -> list[Placed]:
     reader = _Reader(document, source, expansion)
     return [reader.table(*entry) for entry in reader.entries(models, "models", 0)]
+
+
+def _configured(node: Json, suffix: str, key: str) -> Json:
+    """What `config` says for a platform, such as postgresType. Of several, the first."""
+    config = as_dict(node.get("config"))
+    return next(({key: config[name + suffix]} for name in _PLATFORMS if name + suffix in config), {})
 
 
 class _Reader:
@@ -86,6 +105,7 @@ class _Reader:
         table.take_all(model, _MODEL_KEYS)
         if "fields" not in model:
             model.take(model, "columns", "fields")
+        table.update(_configured(model, "Table", "physicalName"))
         table["properties"] = self.fields(model, file)
         model.pop("name", None)
         table.keep_all(model, *model)
@@ -134,6 +154,7 @@ class _Reader:
             name = f"decimal({field.pop('precision')},{field.pop('scale', 0)})"
         # There, a plain timestamp has a zone.
         column.update(typed("timestamp_tz" if name.lower() == "timestamp" else name))
+        column.update(_configured(field, "Type", "physicalType"))
 
     def _parts(self, column: Placed, field: Placed, file: str) -> None:
         if "fields" in field:

@@ -151,7 +151,7 @@ class _Reader:
                 options: list[Json] = [
                     {"allOf": [shared, {"type": types} if types else {}, branch]} for branch in branches
                 ]
-                options = options or [shared | {"type": kind} for kind in types]
+                options = options or [_of_type(shared, kind) for kind in types]
                 column.keep("anyOf", [self.column(Placed(at=column.line), option) for option in options])
             else:
                 self.typed(column, schema, types[0] if types else "")
@@ -246,6 +246,8 @@ class _Reader:
             schema, {"classification": "", "x-classification": "classification"} if "logicalType" in holder else {}
         )
         schema.take(schema, "x-pii", "pii")
+        # Unlike Avro's or SQL's, it fills nothing in.
+        schema.take(schema, "default", "suggested")
         holder.keep_all(schema, *(key for key in schema if key not in _PLUMBING))
         annotations.apply(holder, note)
 
@@ -275,3 +277,9 @@ def _number(column: Placed, schema: Placed) -> None:
             schema.take(schema, bound, strict)
     if schema.get("format") in ("int32", "int64", "float", "double"):
         column["physicalType"] = schema.pop("format")
+
+
+def _of_type(schema: Json, kind: str) -> Json:
+    fitting = (kind, "integer" if kind == "number" else kind)
+    values = [value for value in as_list(schema.get("enum")) if _PYTHON.get(type(value), "object") in fitting]
+    return schema | {"type": kind} | ({"enum": values} if values else {})

@@ -75,9 +75,7 @@ def _column(column: Column) -> Json:
     is_unsaid = domain.type in (*TEMPORAL.values(), "vector") and "format" not in schema
     keys = ("primaryKey", "primaryKeyPosition", "unique", *(("logicalType", "logicalTypeOptions") if is_unsaid else ()))
     note = annotations.for_element(column, column.physical, keys)
-    default = (
-        {"default": column.custom("default")} if column.custom("missingAs") and "default" in column.customs else {}
-    )
+    default = {"default": column.custom("suggested")} if "suggested" in column.customs else {}
     return (
         schema | default | stated({"examples": column.examples, "deprecated": column.deprecated, annotations.KEY: note})
     )

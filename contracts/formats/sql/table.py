@@ -88,7 +88,7 @@ class Types:
                 for field in inner
             ]
             return {"logicalType": "object", "properties": fields}
-        return typed(spelling.lower())
+        return typed({"char": "char(1)", "nchar": "nchar(1)"}.get(spelling.lower(), spelling.lower()))
 
 
 class _Constraint(NamedTuple):
@@ -134,7 +134,7 @@ class Draft:
     def _describe(self, column: Placed, definition: exp.Expr) -> None:
         if isinstance(kind := definition.args.get("kind"), exp.DataType):
             column.update(self.types.of(kind))
-            if kind.is_type("serial", "bigserial", "smallserial"):
+            if kind.sql().upper().endswith("SERIAL"):
                 column["required"] = True
                 column.keep("default", "generated")
         if definition.comments:
