@@ -4,4 +4,5 @@ from meshgov.core.apps import MeshApp
 class Agreements(MeshApp):
     default = True
     name = "agreements"
-    registers = ("projectors", "guards", "reactions", "tasks", "gate.projectors", "gate.guard", "gate.reactions")
+    # The gate reacts first, so that a proposal is closed before agreements move to its version.
+    registers = ("projectors", "guards", "tasks", "gate.projectors", "gate.guard", "gate.reactions", "reactions")

@@ -61,9 +61,8 @@ def ports_in_use_stay(tx: Tx, event: registry_events.DataProductUpdated) -> None
         if port is None or port.contract_id != agreement.contract_id:
             return True
         server = live[port.contract_id].server_named(port.server)
-        return (agreement.is_waiting or agreement.is_binding) and (
-            server is None or server.address != agreement.address
-        )
+        is_placed = bool(agreement.basis.server["server"]) and (agreement.is_waiting or agreement.is_binding)
+        return is_placed and (server is None or server.address != agreement.address)
 
     _refuse(
         "A port cannot be removed or repointed", filter(is_repointed, queries.holding().filter(product_id=event.id))

@@ -6,14 +6,14 @@ from functools import cache
 from agreements import assessment, events, queries
 from agreements.commands import lifecycle, moving
 from agreements.models import WAITING, Agreement, Pass
-from agreements.terms import Basis
+from agreements.terms import Basis, Reading
 from contracts import classifications
 from contracts import events as registry_events
 from contracts import queries as registry
 from contracts.events import Change
 from contracts.models import Contract, DescribedTable
 from contracts.spec import model as spec
-from contracts.spec.classification import above, highest
+from contracts.spec.classification import RESTRICTED, above, highest
 from meshgov.core.actors import SYSTEM
 from meshgov.core.connections import events as connection_events
 from meshgov.core.log.commands import Tx
@@ -71,7 +71,11 @@ def _rebase_all(tx: Tx, agreements: Iterable[Agreement], *, voids: bool, change:
 def _rebase(tx: Tx, agreement: Agreement, contract: Contract, change: Change | None, *, voids: bool) -> None:
     live, old = contract.version.spec, agreement.basis
     server = _server_now(old.server["server"], live, change.servers if change else {})
-    chosen = _columns_now(agreement, live, server, change.successors if change else {}) if server else []
+    successors = change.successors if change else {}
+    if server and agreement.is_binding and not old.server["server"] and not moving.may_settle_on(agreement, server):
+        # The contract names its first server. That is no break, so nobody loses what they have by it.
+        server = spec.NOWHERE
+    chosen = _columns_now(agreement, live, server, successors) if server else []
     if contract.state == spec.RETIRED or server is None or (old.readings and not chosen):
         reason = f"Version {live.version} of {contract} no longer offers what this agreement reads."
         lifecycle.close(tx, agreement, "contract-changed", reason)
@@ -95,7 +99,7 @@ def _rebase(tx: Tx, agreement: Agreement, contract: Contract, change: Change | N
     if agreement.is_waiting:
         lifecycle.settle(tx, agreement, new_terms=voided)
     else:
-        _follow_in_force(tx, agreement, old)
+        _follow_in_force(tx, agreement, old, successors)
 
 
 def _substance(basis: Basis) -> object:
@@ -122,21 +126,34 @@ def _columns_now(
     offered = live.columns if is_whole_port else [found for found, _ in followed.values()]
     if agreement.is_waiting:
         return offered
-    # A rise on the same physical column is reassessed. Other data above what was approved needs a new request.
-    staying = {
-        path
-        for path, (found, reading) in followed.items()
-        if (server.address, found.physical_path(server)) == (agreement.address, reading.physical_path)
-    }
-    levels = classifications.levels(live, (found for found in offered if found.path not in staying))
-    limits = {path: highest([agreement.ceiling, reading.classification]) for path, (_, reading) in followed.items()}
-    return [c for c in offered if c.path in staying or not above(levels[c.path], limits.get(c.path, agreement.ceiling))]
+    readings = {path: reading for path, (_, reading) in followed.items()}
+    place = {found.path: (server.address, found.physical_path(server)) for found in offered}
+    changed = [
+        c
+        for c in offered
+        if c.path not in readings or place[c.path] != (agreement.address, readings[c.path].physical_path)
+    ]
+    known = classifications.held(live, changed)
+    withheld = {c.path for c in changed if not _may_read(agreement, c, readings.get(c.path), known[c.path])}
+    return [found for found in offered if found.path not in withheld]
 
 
-def _follow_in_force(tx: Tx, agreement: Agreement, old: Basis) -> None:
-    before = {reading.physical_path: reading.classification for reading in old.readings}
-    readings = agreement.basis.readings
-    risen = [r.path for r in readings if above(r.classification, before.get(r.physical_path, r.classification))]
+def _may_read(agreement: Agreement, found: spec.Located, before: Reading | None, known: str) -> bool:
+    """Of a physical column that is new to the agreement.
+
+    A column that rises while it moves is reassessed like any other. But a rename leads nobody to data that was known to
+    be more sensitive than what they were given, nor round compliance to restricted data.
+    """
+    if before is None:
+        return not above(highest([known, found.column.level]), agreement.ceiling)
+    is_renamed = found.column.physical != before.column
+    level = RESTRICTED if is_renamed and found.column.level == RESTRICTED else known
+    return not above(level, highest([agreement.ceiling, before.classification]))
+
+
+def _follow_in_force(tx: Tx, agreement: Agreement, old: Basis, successors: dict[str, str | None]) -> None:
+    before = {successors.get(reading.path, reading.path): reading.classification for reading in old.readings}
+    risen = [r.path for r in agreement.basis.readings if above(r.classification, before.get(r.path, r.classification))]
     if risen:
         due = min(tx.now.date(), agreement.reassess_on or tx.now.date())
         reason = f"The classification of {listed(risen)} rose."
@@ -146,4 +163,4 @@ def _follow_in_force(tx: Tx, agreement: Agreement, old: Basis) -> None:
 
 
 def _as_granted(basis: Basis) -> object:
-    return basis.server, {(reading.path, reading.physical_path) for reading in basis.readings}
+    return spec.Server(basis.server).place, {(reading.path, reading.physical_path) for reading in basis.readings}

@@ -31,12 +31,16 @@ def _held(marks: Iterable[Mark]) -> dict[str, str]:
 
 def levels(contract: Contract, columns: Iterable[Located]) -> dict[str, str]:
     """The classification that counts, by path: the contract's own word, or a higher one that is still held."""
+    columns = list(columns)
+    known = held(contract, columns)
+    return {found.path: highest([found.column.level, known[found.path]]) for found in columns}
+
+
+def held(contract: Contract, columns: Iterable[Located]) -> dict[str, str]:
+    """What was known of these physical columns before, whatever this contract says of them."""
     marks = {found.path: marks_of(contract, found) for found in columns}
-    held = _held(mark for group in marks.values() for mark in group)
-    return {
-        path: highest(level for mark in group for level in (mark.classification, held.get(key_of(mark))) if level)
-        for path, group in marks.items()
-    }
+    known = _held(mark for group in marks.values() for mark in group)
+    return {path: highest(known.get(key_of(mark), PUBLIC) for mark in group) for path, group in marks.items()}
 
 
 def carried(matching: Matching) -> list[Mark]:
@@ -51,8 +55,8 @@ def carried(matching: Matching) -> list[Mark]:
         if above(before[a.path], b.column.level)
         for mark in marks_of(new, b)
     ]
-    held = _held(marks)
-    return [mark for mark in marks if above(mark.classification, held.get(key_of(mark), PUBLIC))]
+    known = _held(marks)
+    return [mark for mark in marks if above(mark.classification, known.get(key_of(mark), PUBLIC))]
 
 
 def changes(contract: Contract, columns: Iterable[Located], *, rising: bool) -> list[Mark]:
@@ -62,7 +66,7 @@ def changes(contract: Contract, columns: Iterable[Located], *, rising: bool) -> 
         key = key_of(mark)
         if key not in marks or above(mark.classification, marks[key].classification):
             marks[key] = mark
-    held = _held(marks.values())
+    known = _held(marks.values())
     if rising:
-        return [mark for key, mark in marks.items() if key not in held or above(mark.classification, held[key])]
-    return [mark for key, mark in marks.items() if key in held and above(held[key], mark.classification)]
+        return [mark for key, mark in marks.items() if key not in known or above(mark.classification, known[key])]
+    return [mark for key, mark in marks.items() if key in known and above(known[key], mark.classification)]

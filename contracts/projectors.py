@@ -27,6 +27,10 @@ def save_contract(recorded: Recorded[events.ContractSaved]) -> None:
         saved_at=recorded.time,
         saved_by=recorded.actor,
     )
+    renamed = {old: new for old, new in saved.change.servers.items() if new} if saved.change else {}
+    for port in Port.objects.filter(contract_id=saved.id, server__in=renamed):
+        port.server = renamed[port.server]
+        port.save()
     if saved.status != DRAFT:
         contract.described.all().delete()
         names = {

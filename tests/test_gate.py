@@ -78,6 +78,7 @@ def test_impact_agrees_with_publishing_where_nothing_breaks(mesh):
         "version-too-low",
     )
     assert mesh.ok("mia", "POST", "datacontracts/new/impact", mesh.contract(id="new"))["baseVersion"] is None
+    assert "Did you mean checkout?" in mesh.impact("1.1.0", team={"name": "chekout"})["reason"]
     assert mesh.refused("mia", "POST", "datacontracts/orders/impact", mesh.contract("banana")) == (
         422,
         "invalid-contract",
@@ -191,6 +192,96 @@ def test_an_amendment_keeps_the_notice_and_is_no_consent(mesh, amends, agrees, a
     assert [(c["accessId"], c["clearsAt"]) for c in mesh.impact("2.0.0", without=["amount"])["affected"]] == [
         (new, ends)
     ]
+
+
+@pytest.mark.parametrize(("first", "last", "verdict"), [("accept", "object", "blocked"), ("object", "accept", "pass")])
+def test_the_last_answer_goes_on_with_an_amendment(mesh, first, last, verdict):
+    mesh.approved()
+    mesh.propose()
+    mesh.ok("carl", "POST", f"proposals/p1/{first}", {"accessId": "a1"})
+    new = mesh.do("carl", "amend", terms={"usage": "More"})["id"]
+    mesh.ok("carl", "POST", f"proposals/p1/{last}", {"accessId": "a1", "reason": "Said last"})
+    mesh.do("paula", "approve", new)
+    assert mesh.impact("2.0.0", without=["amount"])["verdict"] == verdict
+    assert [(c["accessId"], c["reason"]) for c in mesh.ok("mia", "GET", "proposals/p1")["affected"]] == [
+        (new, "Said last")
+    ]
+
+
+def test_a_proposal_stays_open_while_somebody_awaits_a_part_of_it(mesh):
+    mesh.approved()
+    mesh.propose(without=["amount", "Note"])
+    mesh.publish("2.0.0", without=["Note"])
+    assert mesh.ok("mia", "GET", "proposals/p1")["state"] == "open"
+
+
+def test_a_proposal_is_judged_anew_against_a_later_version(mesh):
+    mesh.approved(columns=None)
+    mesh.propose()
+    mesh.publish("1.1.0", levels={"tax": None})
+    again = mesh.ok("paula", "PUT", "proposals/p1", mesh.proposal() | {"baseVersion": "1.1.0"})
+    assert again["affected"][0]["reliesOn"] == ["orders.amount", "orders.tax"]
+
+
+def test_consent_to_a_few_nulls_is_none_to_many(mesh):
+    def tolerating(percent):
+        return changed(mesh, quality=[{"metric": "nullValues", "mustBeLessThan": percent, "unit": "percent"}])
+
+    mesh.ok("paula", "PUT", "datacontracts/orders", changed(mesh, "1.1.0", required=True))
+    mesh.approved()
+    mesh.ok("paula", "PUT", "proposals/p1", mesh.proposal() | {"candidate": tolerating(1)})
+    mesh.ok("carl", "POST", "proposals/p1/accept", {"accessId": "a1"})
+    assert [mesh.ok("mia", "POST", "datacontracts/orders/impact", tolerating(n))["verdict"] for n in (1, 90)] == [
+        "pass",
+        "blocked",
+    ]
+
+
+def test_readers_follow_to_a_column_that_stood_beside_theirs(mesh):
+    def version(number, **options):
+        contract = mesh.contract(number, **options)
+        contract["schema"][0]["properties"].append({"name": "total", "renamedFrom": "amount"})
+        return contract
+
+    mesh.approved()
+    mesh.ok("paula", "PUT", "datacontracts/orders", version("1.1.0"))
+    assert mesh.get()["terms"]["columns"] == ["orders.amount"]
+    agreed_and_published(mesh, version("2.0.0", without=["amount"]))
+    assert mesh.get()["terms"]["columns"] == ["orders.total"]
+
+
+def test_another_columns_data_under_a_name_that_is_read_is_a_break(mesh):
+    mesh.approved(columns="Note")
+    candidate = renamed(mesh, "margin", "Note", classification="internal")
+    del candidate["schema"][0]["properties"][2]
+    assert mesh.refused("paula", "PUT", "datacontracts/orders", candidate) == (409, "breaks-consumers")
+    agreed_and_published(mesh, candidate)
+    assert mesh.get()["classifications"] == {"orders.Note": "confidential"}
+
+
+def test_a_rise_during_a_rename_is_reassessed(mesh):
+    mesh.approved()
+    agreed_and_published(mesh, renamed(mesh, classification="confidential"))
+    assert (mesh.get()["terms"]["columns"], mesh.get()["info"]["nextReassessmentDate"]) == (
+        ["orders.total"],
+        "2027-01-31",
+    )
+
+
+def test_naming_or_renaming_a_server_cuts_nobody_off(governed):
+    mesh, product = governed, governed.product()
+    mesh.publish("2.0.0", servers=[])
+    mesh.approved()
+    mesh.ok("admin", "PUT", "access/inherited", mesh.body() | {"inherited": True})
+    elsewhere = [
+        {"server": name, "type": "postgres", "host": name, "port": 1, "database": "d", "schema": "s"} for name in "ab"
+    ]
+    mesh.publish("2.1.0", servers=elsewhere[:1])
+    product["outputPorts"][0]["customProperties"].append({"property": "server", "value": "a"})
+    mesh.ok("paula", "PUT", "dataproducts/orders", product)
+    mesh.publish("2.2.0", servers=[elsewhere[0] | {"server": "live"}, elsewhere[1]])
+    assert [agreement["info"]["active"] for agreement in mesh.ok("mia", "GET", "access")] == [True, True]
+    assert mesh.ask("later")["state"] == "requested"
 
 
 def test_a_reader_under_notice_blocks_until_its_access_ends(mesh):

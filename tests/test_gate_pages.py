@@ -71,3 +71,18 @@ def test_each_format_can_be_downloaded(mesh, to):
         True,
         True,
     )
+
+
+def test_editing_a_proposal_updates_it_and_publishes_nothing(mesh):
+    mesh.propose()
+    browser = mesh.browser("max")
+    assert "Update the proposal" in browser.get("/proposals/p1/edit").text
+    submit(browser, "/proposals/p1/edit")
+    confirmation = browser.post(
+        "/contracts/orders/propose", {"text": to_yaml(mesh.contract("3.0.0", without=["Note"]))}
+    )
+    browser.post("/contracts/orders/propose", Fields(confirmation.text).values)
+    assert [mesh.ok("max", "GET", path)["version"] for path in ("datacontracts/orders", "proposals/p1")] == [
+        "1.0.0",
+        "3.0.0",
+    ]

@@ -9,9 +9,12 @@ from agreements.commands import lifecycle
 from agreements.models import TERMINATING, Agreement
 from agreements.terms import CONSUMER, Basis, Deal
 from contracts.spec.classification import INTERNAL, above
+from contracts.spec.model import Server
 from meshgov.core.actors import SYSTEM
-from meshgov.core.connections.queries import covering
+from meshgov.core.connections.queries import covering, is_uncovered
 from meshgov.core.log.commands import Tx
+from meshgov.core.people.models import ADMIN
+from meshgov.core.values import Json
 
 _WHY = "The data moved to another place."
 
@@ -31,11 +34,20 @@ def move(tx: Tx, old: Agreement, deal: Deal, basis: Basis) -> None:
     if not holds:
         lifecycle.settle(tx, lifecycle.note(tx, new, events.AccessRequested, SYSTEM), new_terms=True)
         return
-    dates = {"starts_at": old.starts_at, "ends_at": old.ends_at, "reassess_on": old.reassess_on}
+    dates: Json = {"starts_at": old.starts_at, "ends_at": old.ends_at, "reassess_on": old.reassess_on}
+    if above(basis.level, old.basis.level):
+        dates["reassess_on"] = tx.now.date()
     new = lifecycle.note(tx, new, events.AccessMoved, SYSTEM, revision=old.revision, ceiling=old.ceiling, **dates)
     if old.state == TERMINATING:
         new = lifecycle.note(tx, new, events.AccessCanceled, SYSTEM, ends_at=old.ends_at)
     lifecycle.advance(tx, new)
+
+
+def may_settle_on(agreement: Agreement, server: Server) -> bool:
+    """Whether an agreement that was made without a server holds on this one."""
+    return not agreement.inherited and (
+        ADMIN in agreement.basis.needs or not is_uncovered(server.platform, server.address)
+    )
 
 
 def _approval_holds(old: Agreement, basis: Basis) -> bool:
@@ -43,4 +55,5 @@ def _approval_holds(old: Agreement, basis: Basis) -> bool:
     there, here = covering(old.address), covering(basis.address)
     leaves_sandbox = bool(there and there.is_sandbox) and not (here and here.is_sandbox)
     is_too_high = leaves_sandbox and above(basis.level, INTERNAL)
-    return not old.inherited and not is_too_high and set(basis.needs) <= set(old.basis.needs)
+    # Compliance learns of a rise by the reassessment, here as anywhere.
+    return not old.inherited and not is_too_high and (ADMIN in old.basis.needs or ADMIN not in basis.needs)

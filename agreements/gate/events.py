@@ -40,11 +40,20 @@ class Announced(Shape):
     accepted: bool = False
 
 
+class Answer(Shape):
+    answer: str
+    reason: str
+    by: str
+    at: datetime
+
+
 @event(PROPOSAL)
 class ProposalAnnounced(ToOneAgreement):
     """These are now the findings that hit an agreement, each with the end of its notice. There may be none left."""
 
     announced: list[Announced]
+    # What its consumer said for the agreement that this one replaces.
+    earlier_answer: Answer | None = None
 
 
 class ProposalAnswered(ToOneAgreement):

@@ -52,6 +52,8 @@ class Notice(Projection):
     reason = models.TextField(default="")
     answered_by = models.CharField(max_length=40, default="")
     answered_at = models.DateTimeField(null=True)
+    # In the log, of the last answer that was given for this very agreement.
+    answered_position = models.BigIntegerField(default=0)
 
     class Meta:
         ordering = ["position"]

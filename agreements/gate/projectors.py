@@ -46,6 +46,13 @@ def announce(recorded: Recorded[events.ProposalAnnounced]) -> None:
     if {item.finding.id for item in event.announced} - {finding.id for finding in notice.findings}:
         # An objection stays on show. Consent was for less than this.
         notice.answer = notice.answer if notice.answer == OBJECTED else ""
+    if said := event.earlier_answer:
+        notice.answer, notice.reason, notice.answered_by, notice.answered_at = (
+            said.answer,
+            said.reason,
+            said.by,
+            said.at,
+        )
     notice.announced = event.announced
     if event.announced:
         notice.save()
@@ -63,6 +70,7 @@ def answer(recorded: Recorded[events.ProposalAnswered]) -> None:
     if not accepts or all(item.accepted for item in notice.announced):
         notice.answer, notice.reason = ACCEPTED if accepts else OBJECTED, event.reason
         notice.answered_by, notice.answered_at = recorded.actor, recorded.time
+        notice.answered_position = recorded.position
     notice.save()
 
 

@@ -2,12 +2,12 @@
 
 from typing import Annotated, Any
 
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints
 
 from agreements import queries, rules
 from agreements.gate import events, impact
 from agreements.gate.events import Announced
-from agreements.gate.models import OPEN, Notice, Proposal
+from agreements.gate.models import OBJECTED, OPEN, Notice, Proposal
 from agreements.models import Agreement
 from contracts import queries as registry
 from contracts.candidates import Candidate
@@ -31,6 +31,9 @@ class ProposalBody(Shape):
     # The contract as a JSON object, or as the text of its file.
     candidate: Json | str
     reason: Annotated[Reason, StringConstraints(min_length=1)]
+    base_version: Text | None = Field(
+        None, description="The live version. With it, the same candidate is judged anew once that changes."
+    )
 
 
 class AnswerBody(Shape):
@@ -59,15 +62,15 @@ def put_proposal(actor: Actor, proposal_id: str, body: ProposalBody) -> Proposal
     if not Contract.objects.filter(id=body.data_contract_id).exists():
         raise Invalid("unknown-contract", f"There is no contract {body.data_contract_id}.", field="dataContractId")
     loaded = load(body.candidate.encode()) if isinstance(body.candidate, str) else load_value(body.candidate)
-    return _save(actor, proposal_id, Candidate.of(body.data_contract_id, loaded).compared(), body.reason)
+    return _save(actor, proposal_id, Candidate.of(body.data_contract_id, loaded).compared(), body)
 
 
 @command
-def _save(tx: Tx, proposal_id: str, candidate: Candidate, reason: str) -> Proposal:
+def _save(tx: Tx, proposal_id: str, candidate: Candidate, body: ProposalBody) -> Proposal:
     candidate, contract_id, document = candidate.refreshed(), candidate.spec.id, candidate.loaded.document
     require_proposer(tx.actor, proposal_id, contract_id)
     contract, stored = registry.contract(contract_id), Proposal.objects.filter(id=proposal_id).first()
-    if puts.repeats(events.PROPOSAL, proposal_id, [contract_id, document, reason]) and stored:
+    if puts.repeats(events.PROPOSAL, proposal_id, [contract_id, document, body.reason, body.base_version]) and stored:
         return stored
     if stored:
         _require_open(stored)
@@ -79,7 +82,7 @@ def _save(tx: Tx, proposal_id: str, candidate: Candidate, reason: str) -> Propos
         raise Conflict("not-published", f"{contract} is {contract.state}, so it has no consumers to tell.")
     kind, revision = (events.ProposalUpdated, stored.revision + 1) if stored else (events.ProposalCreated, 1)
     versions = {"version": candidate.spec.version, "base_version": change.base_version}
-    facts = {"data_contract_id": contract_id, "reason": reason, "candidate": document, "findings": change.findings}
+    facts = {"data_contract_id": contract_id, "reason": body.reason, "candidate": document, "findings": change.findings}
     tx.record(kind.model_validate({"id": proposal_id, "revision": revision} | versions | facts))
     saved = proposal(proposal_id)
     notices = {notice.agreement_id: notice for notice in saved.notices.all()}
@@ -95,16 +98,26 @@ def announce(
 
     What was announced before keeps its date and its consent, also from the agreement that this one replaces.
     """
-    before = {item.finding.id: item for source in (like, notice) if source for item in source.announced}
+    # The later answer counts, whichever of the two it was given for.
+    earlier = like if like and not (notice and notice.answered_position > like.answered_position) else None
+    before = {item.finding.id: item for source in (like, notice, earlier) if source for item in source.announced}
+    hitting = {finding.id for finding in impact.findings_on(agreement, of.findings)}
+    # After another version, the proposal's paths may no longer be the agreement's.
+    hitting |= before.keys() if of.base_version != agreement.basis.contract_version else set()
     ends_at, items = agreement.deal.terms.notice.after(tx.now), []
-    for finding in impact.findings_on(agreement, of.findings):
+    for finding in (finding for finding in of.findings if finding.id in hitting):
         if finding.id in before:
             items.append(before[finding.id].model_copy(update={"finding": finding}))
         elif adds:
             items.append(Announced(finding=finding, notice_ends_at=ends_at))
-    if items != (notice.announced if notice else []):
-        tx.record(events.ProposalAnnounced(announced=items, **_to(of, agreement)), by=SYSTEM)
-    return [item.finding.id for item in items if item.finding.id not in before]
+    new, said = [item.finding.id for item in items if item.finding.id not in before], None
+    if earlier and earlier.answered_at and items and (earlier.answer == OBJECTED or (earlier.answer and not new)):
+        said = events.Answer(
+            answer=earlier.answer, reason=earlier.reason, by=earlier.answered_by, at=earlier.answered_at
+        )
+    if items != (notice.announced if notice else []) or (said and notice and notice.answer != said.answer):
+        tx.record(events.ProposalAnnounced(announced=items, earlier_answer=said, **_to(of, agreement)), by=SYSTEM)
+    return new
 
 
 def _to(of: Proposal, agreement: Agreement) -> dict[str, Any]:

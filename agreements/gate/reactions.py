@@ -42,12 +42,11 @@ def close_when_published(tx: Tx, recorded: Recorded[DataContractUpdated]) -> Non
 
 
 def _is_fulfilled(proposal: Proposal, version: str, published: set[str]) -> bool:
-    """All that it announced has happened, under any number; or some of it has, under its own."""
+    """All that it announced has happened, under any number; or, under its own, all that anybody had notice of."""
     announced = {finding.id for finding in proposal.findings if finding.level == BREAKING}
+    awaited = {finding.id for hit in impact.announced(proposal) for finding in hit.findings}
     is_its_version = Version.parse(version) >= Version.parse(proposal.version)
-    return bool(announced and announced <= published) or (
-        is_its_version and bool(announced & published or not announced)
-    )
+    return bool(announced and announced <= published) or (is_its_version and awaited <= published)
 
 
 @follows(DataContractDeleted)

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from agreements import queries
 from agreements.gate import impact
 from agreements.gate.impact import Hit
 from agreements.gate.models import Proposal
@@ -13,6 +14,9 @@ from contracts.changes.adapting import adapting_sql
 from contracts.changes.comparison import Columns, Finding
 from contracts.changes.guide import BLOCKED, PASS
 from contracts.changes.matching import Matching
+from contracts.commands.contracts import require_own_tables
+from contracts.commands.ownership import named_team
+from meshgov.core.errors import MeshError
 from meshgov.core.log.events import stamp
 from meshgov.core.people.queries import emails
 from meshgov.core.values import Json
@@ -71,14 +75,29 @@ def verdict_on(candidate: Candidate, now: datetime) -> Json:
     """What publishing it would meet now. A draft is judged as the version that it is to become."""
     contract, comparison = candidate.spec, candidate.comparison
     if comparison is None or candidate.change is None:
-        return guide.nothing_compared(contract.id, contract.version, "No version of this contract is published yet.")
-    hits = impact.hits(contract.id, candidate.change.findings, now)
-    answer = decided(comparison.heading() | candidate.diff.dump(), hits, now, comparison.matching)
-    if obstacle := candidate.obstacle():
-        reason = " ".join(filter(None, [obstacle.detail, _who(answer["affected"], [], answer)]))
-        answer |= {"verdict": BLOCKED, "reason": reason, "versionOk": False}
+        answer = guide.nothing_compared(contract.id, contract.version, "No version of this contract is published yet.")
+    else:
+        hits = impact.hits(contract.id, candidate.change.findings, now)
+        answer = decided(comparison.heading() | candidate.diff.dump(), hits, now, comparison.matching)
+    obstacle = candidate.obstacle()
+    if why := obstacle.detail if obstacle else _not_theirs(candidate):
+        reason = " ".join(filter(None, [why, _who(answer["affected"], [], answer) if answer["affected"] else ""]))
+        answer |= {"verdict": BLOCKED, "reason": reason} | ({"versionOk": False} if obstacle else {})
     proposal = impact.open_proposal(contract.id)
     return answer | {"proposalId": proposal.id if proposal else None, "line": contract.line("version") or 1}
+
+
+def _not_theirs(candidate: Candidate) -> str:
+    """Why nobody could publish it for the team that it names."""
+    try:
+        team = named_team(candidate.spec.data)
+        require_own_tables(team.id, candidate.spec)
+    except MeshError as error:
+        return error.detail
+    is_handed_over = candidate.current and candidate.current.team_id != team.id
+    if is_handed_over and queries.holding().filter(contract_id=candidate.spec.id).exists():
+        return "The contract cannot change its team while agreements rest on it."
+    return ""
 
 
 def proposal_json(proposal: Proposal, now: datetime) -> Json:

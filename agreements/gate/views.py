@@ -119,6 +119,7 @@ def propose(request: HttpRequest, id: str) -> HttpResponse:
     if form.is_valid():
         with form.refusals():
             body = {"dataContractId": id, "candidate": loaded.document, "reason": form.cleaned_data["reason"]}
+            body["baseVersion"] = contract.version.number
             saved = proposals.put_proposal(
                 actor, standing.id if standing else str(uuid4()), parse(proposals.ProposalBody, body)
             )
@@ -190,7 +191,7 @@ def migration_guide(request: HttpRequest, id: str) -> HttpResponse:
 
 def revise(request: HttpRequest, id: str) -> HttpResponse:
     found = proposals.proposal(id)
-    return editor(request, found.contract_id, start=found.candidate)
+    return editor(request, found.contract_id, proposed=found.candidate)
 
 
 def _attempt(request: HttpRequest, id: str, message: str, act: Callable[[], object]) -> HttpResponse:

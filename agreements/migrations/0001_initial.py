@@ -126,6 +126,7 @@ class Migration(migrations.Migration):
                 ("reason", models.TextField(default="")),
                 ("answered_by", models.CharField(default="", max_length=40)),
                 ("answered_at", models.DateTimeField(null=True)),
+                ("answered_position", models.BigIntegerField(default=0)),
                 (
                     "agreement",
                     models.ForeignKey(

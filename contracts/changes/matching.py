@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from contracts.spec.domain import Domain
-from contracts.spec.model import NOWHERE, Column, Contract, Element, Server, Table
+from contracts.spec.model import NOWHERE, Column, Contract, Element, Table
 from contracts.spec.references import References
 from meshgov.core import names
 from meshgov.core.values import as_dict, as_list, as_text
@@ -52,6 +52,8 @@ class Pair(Generic[E]):
     part: str = ""
     # Whether only its place and its definition suggest that it is the same.
     is_guess: bool = False
+    # Whether the new column is the successor of another old one as well.
+    is_merge: bool = False
     children: "list[Pair[Column]]" = field(default_factory=list)
     removed: list[Column] = field(default_factory=list)
     added: list[Column] = field(default_factory=list)
@@ -100,7 +102,7 @@ class Matching:
             old.servers,
             new.servers,
             lambda s: s.server,
-            lambda s: as_text(place_of(s)),
+            lambda s: as_text(s.place),
             lambda _: len(old.servers) == len(new.servers) == 1,
         )
         pairs, self.removed_tables, self.added_tables = paired(
@@ -125,12 +127,15 @@ class Matching:
         pairs, left, right = paired(
             old, new, lambda c: c.physical, lambda c: c.id, *_FORMER_NAMES, _field_number, lambda c: c.name
         )
+        # A column may also pass its readers to one that was there already, as when both stood side by side for a time.
+        merges, left, _ = paired(left, list(pairs.values()), lambda c: c.id, *_FORMER_NAMES)
+        pairs |= merges
         places = {column: at for side in (old, new) for at, column in enumerate(side)} if left and right else {}
         guesses, holder.removed, holder.added = paired(left, right, lambda c: not c.id and (places[c], _definition(c)))
         for a in (a for a in old if a in pairs or a in guesses):
             b = pairs.get(a) or guesses[a]
             pair = Pair(self, a, b, holder.path_of(a), f"{holder.new_path}.{names.join(b.name)}")
-            pair.is_guess = a in guesses
+            pair.is_guess, pair.is_merge = a in guesses, a in merges
             holder.children.append(pair)
             self._descend(pair)
 
@@ -180,7 +185,9 @@ class Matching:
 
     @cached_property
     def old_paths(self) -> dict[str, str]:
-        return {new: old for old, new in self.new_paths.items()}
+        return {new: old for old, new in self.new_paths.items()} | {
+            old: old for old, new in self.new_paths.items() if old == new
+        }
 
     def in_old_names(self, paths: Iterable[str]) -> tuple[str, ...]:
         """A new column keeps its name, and is marked where an old one had that."""
@@ -196,24 +203,6 @@ class Matching:
             path: None if f"{path}.".startswith(guessed) else self.new_paths.get(path) for path in self.old.by_path
         }
         return {old: new for old, new in found.items() if old != new}
-
-
-def place_of(server: Server) -> dict[str, str]:
-    """All that says where and how the data lies, in one spelling."""
-    settings = {key: as_text(value).strip() for key, value in server.settings.items() if key not in _NOT_THE_PLACE}
-    for key in settings.keys() & {"host", "account", "format", "encoding"}:
-        settings[key] = settings[key].lower().rstrip(".")
-    for key in settings.keys() & {"location", "path"}:
-        settings[key] = settings[key].removeprefix("./").rstrip("/")
-    if server.platform == "postgres":
-        settings.setdefault("port", "5432")
-    for key, usual in (("encoding", ("utf-8", "utf8")), ("delimiter", (",",))):
-        if settings.get(key) in usual:
-            del settings[key]
-    return {"type": server.platform} | dict(sorted(settings.items()))
-
-
-_NOT_THE_PLACE = ("warehouse", "workgroup", "stagingDir")
 
 
 def _former_names(element: Element) -> list[str]:

@@ -43,7 +43,7 @@ def _store(tx: Tx, candidate: Candidate, emergency: str | None) -> Version:
     repeated = puts.repeats("datacontract", new.id, document)
     if (stored := candidate.stored()) and (repeated or candidate.is_stored_already()):
         return stored
-    _require_own_tables(team_id, new)
+    require_own_tables(team_id, new)
     if current:
         _require_approver_to_move(tx.actor, current, new)
     kind = events.DataContractUpdated if current else events.DataContractCreated
@@ -73,7 +73,7 @@ def _with_verdict(tx: Tx, obstacle: Conflict, saved: events.ContractSaved) -> Co
     return obstacle
 
 
-def _require_own_tables(team_id: str, candidate: spec.Contract) -> None:
+def require_own_tables(team_id: str, candidate: spec.Contract) -> None:
     for server in candidate.servers:
         if connection := covering(server.address):
             for schema, table in map(server.locate, candidate.tables):

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from contracts.spec.classification import RESTRICTED, highest, level_of
 from contracts.spec.placed import line_of
 from meshgov.core import names
-from meshgov.core.values import Json, as_dict, as_list
+from meshgov.core.values import Json, as_dict, as_list, as_text
 
 T = TypeVar("T")
 DEFAULT_NOTICE = "P3M"
@@ -189,7 +189,20 @@ class Server(Node):
             host, port, database = (str(self.settings.get(key, "")) for key in ("host", "port", "database"))
             return names.address(self.type, host, port, database)
         keys = ("account", "host", "port", "project", "catalog", "database", "dataset", "topic", "location", "path")
-        return f"{self.platform}://" + "/".join(str(self.settings[k]).rstrip("/") for k in keys if k in self.settings)
+        return f"{self.platform}://" + "/".join(self.place[key] for key in keys if key in self.place)
+
+    @cached_property
+    def place(self) -> dict[str, str]:
+        """All that says where and how the data lies, in one spelling."""
+        settings = {key: as_text(value).strip() for key, value in self.settings.items() if key in SETTINGS}
+        for key in settings.keys() & {"host", "account", "format", "encoding"}:
+            settings[key] = settings[key].lower().rstrip(".")
+        for key in settings.keys() & {"location", "path"}:
+            settings[key] = settings[key].removeprefix("./").rstrip("/")
+        usual = {"encoding": ("utf-8", "utf8"), "delimiter": (",",)}
+        port = {"port": "5432"} if self.platform == "postgres" else {}
+        said = {key: value for key, value in sorted((port | settings).items()) if value not in usual.get(key, ())}
+        return {"type": self.platform} | said
 
     def locate(self, table: Table) -> tuple[str, str]:
         """The schema and the name of a table here. A physicalName may bring its own schema."""

@@ -23,18 +23,22 @@ class SourceForm(Form):
     file = forms.FileField(label="Or a file, in its place", required=False)
 
 
-def editor(request: HttpRequest, id: str = "", start: Json | None = None) -> HttpResponse:
+def editor(request: HttpRequest, id: str = "", proposed: Json | None = None) -> HttpResponse:
     actor, current = actor_of(request), queries.contract(id) if id else None
     teams = own_teams(actor, current)
     text = (
-        to_yaml(start or next_draft(request, id, as_written=True)) if id else starting.template("", next(iter(teams)))
+        to_yaml(proposed or next_draft(request, id, as_written=True))
+        if id
+        else starting.template("", next(iter(teams)))
     )
     form = SourceForm(posted(request), request.FILES or None, initial={"text": text}).based_on(id and text)
     context: Json = {"contract": current, "title": f"New version of {current}" if id else "New contract"}
+    if proposed:
+        context |= {"is_proposal": True, "title": f"The proposal for {current}"}
     if form.is_valid():
         with form.refusals():
             loaded = _loaded(form, id)
-            if "convert" not in request.POST and loaded.has_id:
+            if "convert" not in request.POST and loaded.has_id and not proposed:
                 if not id and queries.contracts().filter(id=loaded.contract.id).exists():
                     raise Invalid(
                         "id-taken", f"The id {loaded.contract.id} is taken. Choose another, or edit that contract."

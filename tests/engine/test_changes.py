@@ -130,6 +130,7 @@ EITHER_WAY = [
     ("columns-reordered", table(""), of_columns({"name": "b"}, {"name": "a"})),
     ("column-renamed", col("id: x"), col("id: x, name: d")),
     ("column-probably-renamed", col(""), col("name: d")),
+    ("column-replaced", *(of_columns({"name": "a", "id": x}, {"name": "b", "id": y}) for x, y in ("12", "21"))),
     ("name-changed", col(""), col("name: d, physicalName: c")),
     ("classification-changed", col(""), col("tags: [PII]")),
     ("type-changed", col("logicalType: date"), col("logicalType: timestamp")),
@@ -276,13 +277,12 @@ def test_keys_and_service_levels_follow_a_rename():
     assert [(f.rule, f.path) for f in diff(version("old"), renamed).findings] == [("column-renamed", "t.old")]
 
 
-def test_a_guessed_rename_moves_no_reader_and_an_existing_column_cannot_claim_one():
+def test_a_guessed_rename_moves_no_reader():
     def successors(old, new):
         return comparison.Comparison(contract(old), contract(new)).matching.successors()
 
     assert successors(col("id: x"), col("id: x, name: d")) == {"t.c": "t.d"}
     assert successors(col(""), col("name: d")) == {"t.c": None}
-    assert successors(table(""), of_columns({"name": "b", "renamedFrom": "a"})) == {"t.a": None}
 
 
 def test_columns_leave_out_what_others_read():

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from contracts.changes.catalogue import BREAKING, COLUMN, CONTRACT, TABLE, Change, rule
 from contracts.changes.matching import Matching, Pair
+from contracts.changes.rules.values import tolerances
+from contracts.spec.domain import Domain
 from contracts.spec.model import Column, Table
 from contracts.spec.references import ForeignKey
 from meshgov.core import names
@@ -27,7 +29,9 @@ def _unimplied(sets: list[Paths], by: list[Paths]) -> Iterator[Paths]:
 
 def _uniqueness(pair: Pair[Table], paths: Paths, verb: str) -> Change:
     if len(paths) == 1:
-        return Change(f"{min(paths)} {verb} unique.", path=min(paths), line=_line(pair.matching, min(paths)))
+        found = pair.matching.new.by_path.get(pair.matching.new_paths.get(min(paths), ""))
+        after = tolerances(Domain(found.field)) if found else None
+        return Change(f"{min(paths)} {verb} unique.", after, min(paths), _line(pair.matching, min(paths)))
     return Change(
         f"The combination of {listed(sorted(paths))} {verb} unique.", sorted(paths), about={"columns": sorted(paths)}
     )

@@ -5,7 +5,7 @@ from typing import Any
 
 from contracts.changes.canonical import prose
 from contracts.changes.catalogue import CONTRACT, HOLDER, Change, rule
-from contracts.changes.matching import Matching, Pair, place_of
+from contracts.changes.matching import Matching, Pair
 from contracts.spec.model import SETTINGS, Column, Contract, Element, Node, Server, Table
 from contracts.spec.quality import OPERATORS, Rule
 from contracts.spec.service_levels import canonical
@@ -84,7 +84,7 @@ def _of_element(element: Element) -> Json:
 
 
 def _of_server(server: Server) -> Json:
-    return _entries(server, {*place_of(server), "description", "port", "encoding", "delimiter"})
+    return _entries(server, {*server.place, "description", "port", "encoding", "delimiter"})
 
 
 def _of_contract(contract: Contract) -> Json:

@@ -5,6 +5,7 @@ from typing import Any
 
 from contracts.changes.catalogue import BREAKING, COLUMN, CONTRACT, HOLDER, PRODUCERS, TABLE, WARNING, Change, rule
 from contracts.changes.matching import Matching, Pair
+from contracts.spec.classification import RESTRICTED
 from contracts.spec.domain import Domain
 from contracts.spec.model import Column, Table, is_yes
 from meshgov.core import names
@@ -40,7 +41,7 @@ def table_renamed(pair: Pair[Table]) -> Iterator[Change]:
 def columns_reordered(pair: Pair[Table]) -> Iterator[Change]:
     """A table's columns come in another order. JSON objects and Protobuf messages have none."""
     places = {column: at for at, column in enumerate(pair.new.properties)}
-    order = [places[child.new] for child in pair.children]
+    order = [places[child.new] for child in pair.children if not child.is_merge]
     if order != sorted(order) and pair.new.physical_type not in _UNORDERED:
         yield Change(f"The columns of {pair.path} are in another order.")
 
@@ -99,7 +100,9 @@ def object_closed(pair: Pair[Any]) -> Iterator[Change]:
 def _renaming(pair: Pair[Column], verb: str, more: str = "") -> Iterator[Change]:
     if not pair.part and pair.old.physical != pair.new.physical:
         spares = "" if pair.after.required else PRODUCERS
-        yield Change(f"{pair.path} {verb} {pair.new.physical}.{more}", pair.new.physical, spares=spares)
+        is_withheld = not pair.is_guess and pair.new.level == RESTRICTED != pair.old.level
+        more = " It becomes restricted, so access to it must be requested anew." if is_withheld else more
+        yield Change(f"{pair.path} {verb} {pair.new.physical}.{more}", [pair.new.physical, is_withheld], spares=spares)
 
 
 @rule("column-renamed", COLUMN, consumers=BREAKING, producers=BREAKING, advice="Select it under its new name.")
@@ -115,6 +118,23 @@ def column_probably_renamed(pair: Pair[Column]) -> Iterator[Change]:
     if pair.is_guess:
         more = f" Without the custom property renamedFrom: {pair.old.name}, access does not follow."
         yield from _renaming(pair, "is gone, and seems to be renamed to", more)
+
+
+@rule("column-replaced", HOLDER, consumers=BREAKING, advice="Check whether {path} still holds what you need.")
+def column_replaced(pair: Pair[Any]) -> Iterator[Change]:
+    """A physical name stays, but an `id` or a new `renamedFrom` says that another column's data is now under it."""
+    heirs = {child.new: child for child in pair.children if child.is_merge}
+    by_id = {column.id: column for column in pair.new.properties if column.id}
+    for child in (child for child in pair.children if not child.is_merge):
+        # Where it said so before, the two only stood side by side.
+        said_before = child.old.custom("renamedFrom") == child.new.custom("renamedFrom")
+        if (heir := heirs.get(child.new)) and (not said_before or heir.old.id == child.new.id != ""):
+            yield Change(
+                f"{child.path} now holds what was {heir.path}.", heir.old.physical, child.path, child.new.line()
+            )
+        elif (moved := by_id.get(child.old.id, child.new)) is not child.new:
+            message = f"{child.path} is another column now: its id went to {moved.physical}."
+            yield Change(message, moved.physical, child.path, child.new.line())
 
 
 @rule("name-changed", HOLDER)

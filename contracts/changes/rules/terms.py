@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from contracts.changes.catalogue import BREAKING, CONTRACT, PRODUCERS, WARNING, Change, rule
-from contracts.changes.matching import Matching, paired, place_of
+from contracts.changes.matching import Matching, paired
 from contracts.spec import service_levels
 from contracts.spec.model import ACTIVE, DEPRECATED, DRAFT, RETIRED, Contract, Role, ServiceLevel
 from contracts.spec.service_levels import OTHER, STRONGER, WEAKER, canonical
@@ -59,7 +59,7 @@ def id_changed(matching: Matching) -> Iterator[Change]:
 def data_moved(matching: Matching) -> Iterator[Change]:
     """A server has another platform, host, database, schema, location, topic or file format."""
     for old, new in matching.servers.items():
-        before, after = place_of(old), place_of(new)
+        before, after = old.place, new.place
         if keys := [key for key in before | after if before.get(key) != after.get(key)]:
             steps = listed(f"{key} {before.get(key) or 'unset'} is now {after.get(key) or 'unset'}" for key in keys)
             yield Change(

@@ -14,6 +14,12 @@ from meshgov.core.values import as_list, as_text
 from meshgov.core.words import listed
 
 
+def tolerances(domain: Domain) -> list[str]:
+    """What still limits a column that lost a constraint. Consent to `under 1 percent` is none to `any`."""
+    rules = (rule for rule in domain.rules if rule.binds and rule.type == "library")
+    return sorted(as_text([r.metric, r.arguments, r.operator, list(map(str, r.limits)), r.in_percent]) for r in rules)
+
+
 def _ways_to_lack(column: Column, other: Column, domain: Domain) -> set[str]:
     """JSON tells a null from a key that is left out. That counts where both versions do."""
     if domain.required:
@@ -31,7 +37,7 @@ def became_optional(pair: Pair[Column]) -> Iterator[Change]:
     """A column may now be null, or left out."""
     old, new = _lacking(pair)
     if gained := sorted(new - old):
-        yield Change(f"{pair.subject} may now be {listed(gained, joint='or')}.", gained)
+        yield Change(f"{pair.subject} may now be {listed(gained, joint='or')}.", [gained, tolerances(pair.after)])
 
 
 @rule("became-required", COLUMN, producers=BREAKING)
@@ -65,7 +71,7 @@ def _few_values(domain: Domain) -> list[object] | None:
 def value_added(pair: Pair[Column]) -> Iterator[Change]:
     """An enum gains a value, or is gone."""
     if pair.is_comparable and (added := _beyond(pair.before, pair.after)) is None:
-        yield Change(f"{pair.subject} is no longer limited to a list of values.")
+        yield Change(f"{pair.subject} is no longer limited to a list of values.", tolerances(pair.after))
     elif pair.is_comparable and added:
         yield Change(f"{pair.subject} may now also be {listed(added, joint='or')}.", sorted(added))
 
