@@ -4,7 +4,7 @@
   entry: meshgov lint
   args: [contracts]
   language: python
-  additional_dependencies: [grpcio-tools]
+  additional_dependencies: [grpcio-tools, googleapis-common-protos]
   pass_filenames: false
   files: \.(ya?ml|json|proto|avsc|avpr|sql|ddl)$
 
@@ -13,6 +13,6 @@
   entry: meshgov gate --base HEAD
   args: [contracts]
   language: python
-  additional_dependencies: [grpcio-tools]
+  additional_dependencies: [grpcio-tools, googleapis-common-protos]
   pass_filenames: false
   always_run: true

@@ -31,6 +31,18 @@ TARGETS = {
     "pydantic": Target("Pydantic", "python", ".py", "text/x-python"),
     "markdown": Target("Markdown", "markdown", ".md", "text/markdown"),
 }
+# What a schema for messages has no place for.
+BEYOND_A_SCHEMA = (
+    "bounds",
+    "lengths",
+    "sizes",
+    "patterns",
+    "formats",
+    "quality rules",
+    "relationships",
+    "unique combinations",
+    "terms",
+)
 _OF_COLUMNS: dict[str, Callable[[Domain], object]] = {
     "bounds": lambda d: d.stated_range != Span() or d.stated_step,
     "lengths": lambda d: d.stated_length != Span(),

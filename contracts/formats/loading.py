@@ -18,7 +18,7 @@ from contracts.spec.repairs.standard import API_VERSION
 from contracts.spec.text import decode
 from contracts.spec.versions import FIRST
 from meshgov.core.errors import Invalid
-from meshgov.core.values import Json, as_dict, as_list, as_text, require_storable
+from meshgov.core.values import MAX_DEPTH, Json, as_dict, as_list, as_text, require_storable
 from meshgov.core.words import did_you_mean, listed
 
 ODCS, DCS = "odcs", "dcs"
@@ -154,7 +154,10 @@ def _converted(source: Source, value: Any, format: str) -> Loaded:
     if source.report.is_native:
         raw = copy_of(value)
     else:
-        raw = importlib.import_module(f"contracts.formats.{module}").read(source, value)
+        try:
+            raw = importlib.import_module(f"contracts.formats.{module}").read(source, value)
+        except RecursionError:
+            raise Invalid("too-deep", f"The file is nested more than {MAX_DEPTH} levels deep.") from None
     is_document = format in (ODCS, DCS)
     if not is_document:
         note = copy_of(annotations.of_contract(source.text, value))

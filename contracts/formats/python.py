@@ -2,6 +2,7 @@
 
 import builtins
 import keyword
+import re
 from fractions import Fraction
 
 from contracts.formats.naming import Scope, pascal, plain
@@ -32,7 +33,7 @@ _HELPERS = {
 
     return pydantic.BeforeValidator(parse)""",
     "_no_number": """def _no_number(value: object) -> object:
-    if isinstance(value, int | float):
+    if isinstance(value, int | float) or (isinstance(value, str) and re.fullmatch(r"[-+]?[0-9.]+", value)):
         raise ValueError("must not be a number")
     return value""",
     "_no_text": """def _no_text(value: object) -> object:
@@ -206,7 +207,11 @@ class _Writer:
         low, high = domain.reach
         settings = [f"{'gt' if low.strict else 'ge'}={spelled(low.at)}"] if low else []
         settings += [f"{'lt' if high.strict else 'le'}={spelled(high.at)}"] if high else []
-        settings += [f"multiple_of={spelled(domain.step)}"] if domain.step and (is_exact or domain.step != 1) else []
+        if is_exact and domain.step and re.fullmatch(r"0\.0*1", digits := shown(domain.step)):
+            # Unlike multiple_of, this is exact for any number of digits.
+            settings.append(f"decimal_places={len(digits) - 2}")
+        elif domain.step and (is_exact or domain.step != 1):
+            settings.append(f"multiple_of={spelled(domain.step)}")
         checks = _field(settings) + ([self.before("_no_text")] if is_exact else [])
         if domain.values is not None:
             allowed = (spelled(at) for at in map(domain.position, domain.values.values()) if at is not None)

@@ -22,7 +22,7 @@ _MAX_HINTS = 20
 
 def review(contract: Contract, report: Report) -> None:
     references = References(contract)
-    for problem in (*_terms(contract), *_names(contract), *_service_levels(contract)):
+    for problem in (*_terms(contract), *_names(contract), *_service_levels(references)):
         report.add(*problem)
     for table in contract.tables:
         for holder in table.walk():
@@ -147,10 +147,19 @@ def _rules(holder: Element, table: Table, contract: Contract) -> Iterator[Proble
             yield findings.UNCHECKABLE, rule.line(), "invalidValues needs the argument validValues or pattern."
 
 
-def _service_levels(contract: Contract) -> Iterator[Problem]:
+def _service_levels(references: References) -> Iterator[Problem]:
+    contract = references.contract
     for level in contract.sla_properties:
         name, measure = service_levels.canonical(level.property), service_levels.measure(level)
         said = f"{level.property}: {level.amount()}"
+        for found in filter(None, map(contract.by_path.get, references.elements(level))):
+            if name in ("latency", "freshness") and found.field.logical_type in (
+                "number",
+                "boolean",
+                "object",
+                "array",
+            ):
+                yield findings.DOUBTFUL, level.line("element"), f"{found.path} holds no times, so it has no {name}."
         if name in service_levels.DURATIONS and (exact(level.value) or 0) < 0:
             yield findings.WRONG_VALUE, level.line("value"), f"{said} is negative."
         elif name in service_levels.DURATIONS and not (measure and measure.scale == "duration"):

@@ -22,6 +22,8 @@ def flaw(pattern: str) -> str:
 
     if len(pattern) > MAX_LENGTH:
         return f"it has more than {MAX_LENGTH:,} characters"
+    if foreign := next((token for token in _TOKEN.findall(pattern) if token in (r"\A", r"\Z", r"\z")), ""):
+        return f"{foreign} is only a letter here; anchor with ^ and $"
     why = ""
     for flags in ("u", ""):
         try:
@@ -60,6 +62,18 @@ def for_python(pattern: str) -> str | None:
             return re.compile(f"(?a){text}").pattern
     except (re.error, Warning, OverflowError, RecursionError):
         return None
+
+
+def for_json_schema(pattern: str) -> str | None:
+    """Validators hold a pattern to the strict form of ECMA-262."""
+    import regress
+
+    text = _TOKEN.sub(lambda token: re.sub(r"(\\[dswDSW])-(?!\])", r"\1\\-", token[0]), pattern)
+    try:
+        regress.Regex(text, "u")
+    except regress.RegressError:
+        return None
+    return text
 
 
 def for_postgres(pattern: str) -> str | None:

@@ -32,7 +32,10 @@ class Physical(NamedTuple):
 
 
 _SPELLINGS = {
-    Physical(TEXT): "text,string,str,varchar,varchar2,nvarchar,nvarchar2,character varying,char varying,char,character,"
+    Physical(
+        TEXT
+    ): "text,string,str,varchar,varchar2,nvarchar,nvarchar2,character varying,char varying,national character varying,"
+    "char,character,"
     "nchar,bpchar,ntext,clob,nclob,longtext,mediumtext,tinytext,utf8,fixedstring",
     Physical(UUID): "uuid,uniqueidentifier,guid",
     Physical(BINARY): "bytes,bytea,binary,varbinary,blob,longblob,mediumblob,tinyblob,raw,fixed",

@@ -20,9 +20,14 @@ _DIALECTS = {"sqlserver": "tsql", "synapse": "tsql", "postgresql": "postgres", "
 _WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Create, exp.Drop, exp.Command, exp.Into, exp.Lock)
 # Functions that reach files, other servers, other tables or the session.
 _REACHING = re.compile(
-    r"pg_|lo_|dblink|read_|system\$|xp_|openrowset|load_|.*_scan$|.*_to_xml|.*sleep|set_config|current_setting|"
+    r"pg_(?!typeof$|input_is_valid$|column_size$)|lo_|dblink|read_|system\$|xp_|openrowset|load_|.*_scan$|.*_to_xml|.*sleep|set_config|current_setting|"
     r"(next|set)_?val|getenv|glob$|query(_table)?$|benchmark$|identifier$|external_query|sniff_csv"
 )
+
+_MAKES_ROWS = re.compile(
+    r"(generate_series|unnest|explode|jsonb?_(each|array_elements|object_keys)(_text)?|\w+_to_table)\(", re.I
+)
+POSTGRES = "postgres"
 
 # It logs each statement that it only half understands. We say so ourselves, with the line.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
@@ -53,6 +58,8 @@ def problems(rule: Rule, table: Table, holder: Element, contract: Contract) -> I
     if len(statements) != 1 or not isinstance(query := statements[0], exp.Query) or query.find(*_WRITES):
         yield findings.UNSAFE_SQL, "A SQL rule must be one SELECT, which changes nothing."
         return
+    if unknown := re.search(r"\{\w+\}", re.sub("'[^']*'", "", PLACEHOLDER.sub("", rule.query))):
+        yield findings.MISSPELT, f"There is no placeholder {unknown[0]}. Write {{object}} or {{property}}."
     if holder is table and re.search(r"\{(property|field|column)\}", rule.query):
         yield findings.DANGLING, "The SQL rule names its column, but belongs to a table."
     for name in _foreign_tables(query, contract):
@@ -93,12 +100,15 @@ def _foreign_tables(query: exp.Query, contract: Contract) -> Iterator[str]:
     try:
         # By scope, since a name is a WITH query only where that one is visible.
         defined = {
-            id(t) for scope in traverse_scope(query) for t in scope.tables if not t.db and t.name in scope.cte_sources
+            id(t)
+            for scope in traverse_scope(query)
+            for t in scope.tables
+            if not t.db and t.name.lower() in map(str.lower, scope.cte_sources)
         }
     except SqlglotError:
         defined = set()
     for source in query.find_all(exp.Table):
         steps = tuple(part.name.lower() for part in source.parts if part.name != "meshgov_schema")
-        makes_rows = isinstance(source.this, exp.GenerateSeries | exp.Unnest | exp.Explode)
+        makes_rows = isinstance(source.this, exp.Func) and _MAKES_ROWS.match(source.this.sql(POSTGRES))
         if id(source) not in defined and not makes_rows and (steps not in own or isinstance(source.this, exp.Func)):
             yield ".".join(part.name for part in source.parts) if source.name else source.this.sql()

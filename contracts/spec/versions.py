@@ -31,7 +31,8 @@ class Version:
     @staticmethod
     def spelled(text: str) -> str:
         """1.10.0 for 1.10 or v1.10. Nothing for what is no version."""
-        if not (match := _FORM.fullmatch(text)):
+        # A date would pass for a major version with a label.
+        if not (match := _FORM.fullmatch(text)) or (match[4] and not match[2]):
             return ""
         end = max(match.end(group) for group in (1, 2, 3))
         return ".".join(str(int(match[group] or 0)) for group in (1, 2, 3)) + text[end:]

@@ -192,7 +192,14 @@ def test_pydantic_follows_nesting_formats_and_exact_decimals(tmp_path):
     row = model.model_validate_json('{"lines": [{"sum": 19.99}], "day": "01/02/2027", "mail": "a@b.example"}')
     assert (row.lines[0].sum, row.day.month) == (Decimal("19.99"), 2)
     wrong = [{"lines": [{}]}, {"lines": [{"sum": 100}]}, {"lines": [{"sum": 0.001}]}, {"day": "2027-02-01"}]
-    for record in [*wrong, {"day": "31/12/2019"}, {"mail": "nobody"}, {"at": "2027-01-01T00:00:00"}, {"at": 5}]:
+    for record in [
+        *wrong,
+        {"day": "31/12/2019"},
+        {"mail": "nobody"},
+        {"at": "2027-01-01T00:00:00"},
+        {"at": 5},
+        {"day": "0"},
+    ]:
         with pytest.raises(pydantic.ValidationError):
             model.model_validate(record)
 

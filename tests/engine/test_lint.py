@@ -37,6 +37,23 @@ PROBLEMS = [
     ("name: country", "name: amount", 13, "duplicate-name"),
     ("name: country", "name: country, physicalName: amount", 13, "duplicate-name"),
     *((TAGS, f"{key}: 1", 13, "misspelt") for key in ("requierd", "Required", "uniqe", "primary_key", "minLenght")),
+    *(
+        (TAGS, words, 13, "misspelt")
+        for words in ("classification: confidental", "format: emial", sql("SELECT {proprety}"))
+    ),
+    (TAGS, "quality: [{metric: nullValues, mustBeLessThan: 5, unit: precent}]", 13, "misspelt"),
+    ("port: 5432", "port: 99999", 7, "wrong-value"),
+    ("1.0.0", "2024-01-31", 4, "bad-version"),
+    *(
+        ("schema: sales", f"schema: sales, {secret}", 7, "credential")
+        for secret in (
+            "pass: hunter2",
+            "url: 'pg://u:x/hunter2@h'",
+            "link: 'https://h/x?sv=1&sig=hunter2'",
+            "accountKey: hunter2",
+        )
+    ),
+    ("db.example.com", "'u:hunter2@db'", 7, "credential"),
     ("minimum", "minimun", 12, "misspelt"),
     ("logicalType: number", "logicalType: nubmer", 12, "misspelt"),
     ("property: latency", "property: latancy", 16, "misspelt"),
@@ -127,6 +144,7 @@ def test_what_has_one_clear_meaning_is_repaired_with_a_warning(old, new, rule):
     "addition",
     [
         "x-owner: me",
+        sql("WITH X AS (SELECT * FROM orders) SELECT count(pg_typeof(e)) FROM x, jsonb_each(id::jsonb) e"),
         "relationships: [{to: schema/orders/properties/id}, {to: 'other.yaml#/schema/a/properties/b'}]",
         r"logicalTypeOptions: {pattern: '^(?<a>\p{L})(?!x)\-?'}",
         sql("WITH a AS (SELECT * FROM sales.orders) SELECT count({property}) FROM a JOIN ${object} o ON true;"),
@@ -140,6 +158,14 @@ def test_a_clean_contract_has_no_finding(addition):
 def test_a_placeholder_is_no_password_and_a_column_may_be_called_one():
     text = BASE.replace("schema: sales", "schema: sales, password: '${DB_PASSWORD}'").replace("country", "password")
     assert said(read(text)) == [(7, "unknown-key")]
+
+
+def test_what_only_sounds_like_a_secret_is_none():
+    customs = (
+        "[{property: costPerToken, value: 0.01}, {property: isSecret, value: 'no'}, {property: pwd, value: '${env:A}'}]"
+    )
+    purpose = "Sign in at postgres://USER:<password>@host, or https://host:8443/@team"
+    assert said(read(f"{BASE}customProperties: {customs}\ndescription: {{purpose: '{purpose}'}}")) == []
 
 
 def test_a_near_miss_names_what_was_meant_and_is_read_as_that():

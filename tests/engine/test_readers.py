@@ -418,6 +418,46 @@ def test_a_dump_or_a_run_of_migrations_gives_the_tables_that_it_leaves():
     assert said(loaded) == [(7, "not-carried"), (20, "not-carried"), (22, "reference-elsewhere")]
 
 
+def test_valid_postgresql_that_the_parser_does_not_know_is_read(warehouse):
+    text = """
+    CREATE TABLE t (
+      a bit varying(5) NOT NULL, b interval day to second(3), exclude int, c text COMPRESSION pglz NOT NULL,
+      d national character varying(3),
+      e int PRIMARY KEY, CHECK (e > 0) NO INHERIT
+    ) WITHOUT OIDS;
+    COMMENT ON COLUMN t.a IS E'one\\ntwo'; COMMENT ON COLUMN t.b IS NULL;
+    ALTER TABLE t OWNER TO etl, ADD COLUMN z int;
+    CREATE SCHEMA s CREATE TABLE u (n int CHECK (n < 9) UNIQUE);
+    CREATE TABLE v (LIKE s.u INCLUDING ALL)"""
+    warehouse.run(text)
+    loaded = read(text, "t.sql").usable()
+    assert outline(loaded) == {
+        "t.a": "bit varying(5); required",
+        "t.b": "interval day to second(3)",
+        "t.exclude": "int",
+        "t.c": "text; required",
+        "t.d": "national character varying(3)",
+        "t.e": "int; primary key; above 0",
+        "t.z": "int",
+        "u.n": "int; unique; below 9",
+        "v.n": "int; unique; below 9",
+    }
+    assert (column(loaded, "t.a").description, column(loaded, "t.e").line()) == ("one\ntwo", 5)
+
+
+def test_googles_common_types_are_at_hand():
+    text = 'syntax = "proto3"; import "google/type/date.proto"; message M { google.type.Date day = 1; }'
+    assert "M.day.year" in outline(read(text, "m.proto"))
+
+
+def test_a_dbt_source_keeps_its_freshness_and_may_share_a_models_name():
+    text = DBT.replace("name: buyers,", "name: orders, loaded_at_field: id,").replace(
+        "raw,", "raw, freshness: {error_after: {count: 2, period: hour}},"
+    )
+    (level,) = read(text).usable().contract.sla_properties
+    assert (level.property, level.amount(), level.element) == ("freshness", "2 hour", "raw_orders.id")
+
+
 @pytest.mark.parametrize(
     ("dialect", "text", "expected"),
     [
@@ -439,7 +479,7 @@ def test_a_dump_or_a_run_of_migrations_gives_the_tables_that_it_leaves():
         ),
         (
             "tsql",
-            "CREATE TABLE [dbo].[t] ([a] nvarchar(max) NULL, b int IDENTITY(1,1))\nGO\n",
+            "CREATE TABLE [dbo].[t] ([a] nvarchar(max) NULL, b int IDENTITY(1,1)) ON [A] TEXTIMAGE_ON [A]\nGO\n",
             ["nvarchar(max)", "integer; required"],
         ),
         ("hive", "CREATE EXTERNAL TABLE t (a string) PARTITIONED BY (day date) STORED AS PARQUET", ["string", "date"]),
@@ -455,6 +495,9 @@ def test_other_dialects(dialect, text, expected):
         ("CREATE TABLE a (x int);\n\nCREATE TABLE b (\n  x int,\n  y NOT (\n);", "Line [56]: the SQL cannot be parsed"),
         ("CREATE TABLE a (x int);\nCOMMENT ON TABLE a IS 'open", "Line 2: a quote"),
         ("CREATE TABLE a (LIKE b);", "takes its columns from b"),
+        ("CREATE TABLE a (x int);\nCREAT TABLE b (x int);", "Line 2: .*Did you mean CREATE TABLE"),
+        ("CREATE TABLE a (\n x int\n y int);", "Line 3: the SQL cannot be parsed"),
+        pytest.param(f"CREATE TABLE a (x int{'[]' * 300});", "nested", id="deep"),
         ("SELECT 1;", "describes no column"),
     ],
 )

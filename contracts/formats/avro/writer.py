@@ -5,23 +5,14 @@ import re
 from typing import Any
 
 from contracts.formats import annotations
+from contracts.formats.exporting import BEYOND_A_SCHEMA
 from contracts.formats.naming import Scope, pascal, plain
 from contracts.spec.domain import Domain
 from contracts.spec.model import NOWHERE, Column, Contract, Element, Table
 from contracts.spec.physical import BINARY, DECIMAL, INTEGER, UUID
 from meshgov.core.values import Json, as_dict, as_text, stated
 
-LEAVES_OUT = (
-    "bounds",
-    "lengths",
-    "sizes",
-    "patterns",
-    "formats",
-    "quality rules",
-    "relationships",
-    "unique combinations",
-    "terms",
-)
+LEAVES_OUT = BEYOND_A_SCHEMA
 _RESERVED = (
     "null",
     "boolean",

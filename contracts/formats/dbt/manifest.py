@@ -34,6 +34,8 @@ def _model(node: Json) -> Placed:
         "name": name,
         "identifier": relation if relation != name else None,
         "deprecation_date": node.get("deprecation_date"),
+        "freshness": stated({key: stated(as_dict(limit)) for key, limit in as_dict(node.get("freshness")).items()}),
+        "loaded_at_field": node.get("loaded_at_field"),
         "source": node.get("source_name"),
         "config": stated({key: config.get(key) for key in ("materialized", "schema", "database")}),
         "columns": [
@@ -71,6 +73,6 @@ def _attach(test: Json, models: dict[str, Placed]) -> None:
         settings["error_if"] = config["error_if"]
     if column := as_text(test.get("column_name") or arguments.get("column_name")):
         known = [entry["name"] for entry in model.setdefault("columns", [])]
-        unquoted = column[1:-1] if column[0] in '"`' else column
+        unquoted = column[1:-1].replace('""', '"') if column[0] in '"`' else column
         arguments["column_name"] = column if column in known else unquoted
     model.add("data_tests", Placed({name: arguments | stated(settings)}, at=line_of(test)))

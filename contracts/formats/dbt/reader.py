@@ -30,7 +30,10 @@ def read(source: Source, value: Any) -> Placed:
     for origin in map(as_dict, as_list(document.pop("sources", None))):
         for table in map(as_dict, as_list(origin.get("tables"))):
             place = {"schema": origin.get("schema") or origin.get("name"), "database": origin.get("database")}
-            config = as_dict(origin.get("config")) | place | as_dict(table.get("config"))
+            shared = {
+                key: value for key, value in origin.items() if key not in ("name", "tables", "config", "description")
+            }
+            config = shared | as_dict(origin.get("config")) | place | as_dict(table.get("config"))
             models.append(Placed(table | {"source": origin.get("name"), "config": config}, at=table))
     document.pop("version", None)
     for key in document:
@@ -46,7 +49,24 @@ def read(source: Source, value: Any) -> Placed:
             # A model is often named after the source table that it cleans.
             model = Placed({"identifier": name} | model | {"name": f"{as_text(model['source'])}_{name}"}, at=model)
         tables += _versions(model, source)
-    return Placed({"schema": tables}, at=line_of(value))
+    contract = Placed({"schema": tables}, at=line_of(value))
+    contract.add("slaProperties", *filter(None, map(_freshness, tables)))
+    return contract
+
+
+def _freshness(table: Placed) -> Placed | None:
+    """A source's `error_after`, as a service level. A table's own settings come last, and so count."""
+    said = {
+        as_text(as_dict(item).get("property")): as_dict(item).get("value")
+        for item in as_list(table.get("customProperties"))
+    }
+    limit, column = as_dict(as_dict(said.get("freshness")).get("error_after")), as_text(said.get("loaded_at_field"))
+    if limit.get("count") is None:
+        return None
+    level = Placed({"property": "freshness", "value": limit["count"], "unit": limit.get("period")}, at=table.line)
+    is_listed = any(entry.get("name") == column for entry in table["properties"])
+    level["element"] = names.join(as_text(table.get("name")), *[column] * is_listed)
+    return level
 
 
 def _unescaped(value: Any) -> Any:
@@ -120,7 +140,9 @@ def _shared(node: Placed, entry: Placed, table: Placed, source: Source) -> None:
         for test in as_list(entry.pop(key, None)):
             add_test(test, node, table, line_of(test) or line_of(entry, key), source.report)
     for constraint in as_list(entry.pop("constraints", None)):
-        add_constraint(as_dict(constraint), node, table, line_of(constraint) or line_of(entry, "constraints"))
+        add_constraint(
+            as_dict(constraint), node, table, line_of(constraint) or line_of(entry, "constraints"), source.report
+        )
     meta = copy_of(as_dict(entry.pop("meta", None)) | as_dict(config.pop("meta", None)))
     note = meta.pop("meshgov", None)
     meta.take(meta, "contains_pii", "pii")

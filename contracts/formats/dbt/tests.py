@@ -8,11 +8,13 @@ from contracts.spec.findings import Report
 from contracts.spec.placed import Placed
 from contracts.spec.repairs.columns import OPTIONS
 from contracts.spec.spans import exact
-from contracts.spec.spelling import near_miss
+from contracts.spec.spelling import near_miss, respelled
 from meshgov.core import names
 from meshgov.core.values import Json, as_dict, as_list, as_text, stated
 
 _BUILT_IN = frozenset({"unique", "not_null", "accepted_values", "relationships"})
+_ARGUMENTS = {"accepted_values": frozenset({"values"}), "relationships": frozenset({"to", "field"})}
+_CONSTRAINTS = frozenset({"not_null", "unique", "primary_key", "foreign_key", "check", "custom"})
 _SAME_AS = {
     "expect_column_values_to_not_be_null": "not_null",
     "expect_column_values_to_be_unique": "unique",
@@ -48,6 +50,8 @@ def add_test(test: Any, node: Placed, table: Placed, line: int, report: Report) 
     node = next((column for column in columns if column.get("name") == arguments.get("column_name")), node)
     if node is not table:
         arguments.pop("column_name", None)
+    if name in _ARGUMENTS:
+        arguments = respelled(Placed(arguments, at=line), _ARGUMENTS[name], report)
     conditions = {key: settings[key] for key in _CONDITIONS if key in settings}
     short = _SAME_AS.get(name.rpartition(".")[2], name.rpartition(".")[2])
     warns = as_text(settings.get("severity")).lower() == "warn"
@@ -114,9 +118,12 @@ def _unquoted(name: object) -> str:
     return text[1:-1].replace('""', '"') if re.fullmatch(r'".+"|`.+`', text) else text
 
 
-def add_constraint(constraint: Json, node: Placed, table: Placed, line: int) -> None:
+def add_constraint(constraint: Json, node: Placed, table: Placed, line: int, report: Report) -> None:
     kind, columns = as_text(constraint.get("type")), list(map(_unquoted, as_list(constraint.get("columns"))))
     target, targets = _relation(constraint.get("to")), list(map(_unquoted, as_list(constraint.get("to_columns"))))
+    if kind not in _CONSTRAINTS and (meant := near_miss(kind, _CONSTRAINTS)):
+        report.add(findings.MISSPELT, line, f"There is no constraint {kind}. Did you mean {meant}?")
+        kind = meant
     if node is not table and kind in ("not_null", "unique", "primary_key"):
         node[{"not_null": "required", "unique": "unique", "primary_key": "primaryKey"}[kind]] = True
     elif kind == "primary_key" and columns:

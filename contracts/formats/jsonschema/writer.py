@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from contracts.formats import annotations
 from contracts.formats.jsonschema.reader import ENGINE, MOMENT_BOUNDS, TEMPORAL
+from contracts.spec import patterns
 from contracts.spec.domain import Domain
 from contracts.spec.model import NOWHERE, Column, Contract, Element, Table, is_yes
 from contracts.spec.quality import Rule
@@ -20,6 +21,12 @@ _FORMATS = {logical: format for format, logical in TEMPORAL.items()}
 def write(contract: Contract, tables: list[Table], dialect: str, notes: list[str]) -> str:
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     schemas = {table.name: _table(table) for table in tables}
+    for found in (found for found in contract.everything if found.table in tables):
+        domain = Domain(found.field)
+        if not all(map(patterns.for_json_schema, domain.patterns)) or (
+            domain.type in _FORMATS and not _limits(found.field, domain)
+        ):
+            notes.append(f"JSON Schema cannot say how {found.path} is written, so that is not checked.")
     if len(tables) == 1:
         body = schemas[tables[0].name]
     else:
@@ -72,7 +79,7 @@ def _column(column: Column) -> Json:
     if domain.values is not None:
         schema["enum"] = [*domain.typed_values(), *[None] * nullable]
     schema |= _limits(column, domain) | _kept(column)
-    is_unsaid = domain.type in (*TEMPORAL.values(), "vector") and "format" not in schema
+    is_unsaid = domain.type in TEMPORAL.values() and "format" not in schema
     keys = ("primaryKey", "primaryKeyPosition", "unique", *(("logicalType", "logicalTypeOptions") if is_unsaid else ()))
     note = annotations.for_element(column, column.physical, keys)
     default = {"default": column.custom("suggested")} if "suggested" in column.customs else {}
@@ -102,7 +109,7 @@ def _limits(column: Column, domain: Domain) -> Json:
         )
         return _ends(Span(low, high), *keys) | stated({"multipleOf": domain.stated_step and _plain(domain.stated_step)})
     if domain.type == "string":
-        first, *others = sorted(domain.patterns) or [""]
+        first, *others = sorted(filter(None, map(patterns.for_json_schema, domain.patterns))) or [""]
         more: list[Json] = [{"pattern": pattern} for pattern in others]
         more += [{"not": {"enum": list(domain.excluded.values())}}] if domain.excluded else []
         return _ends(domain.length, "minLength", "maxLength") | stated(

@@ -90,6 +90,11 @@ def _found(source: Source, name: str) -> str:
             return source.neighbour(posixpath.join("../" * up, name))
         except Unresolved as why:
             failures.append(why)
+    # Google's common types, such as google.type.Date.
+    if name.startswith("google/") and (package := find_spec("google")):
+        for file in (Path(folder).parent / name for folder in package.submodule_search_locations or ()):
+            if file.is_file() and file.suffix == ".proto":
+                return file.read_text(encoding="utf-8")
     raise failures[0]
 
 

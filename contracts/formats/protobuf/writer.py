@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 
 from contracts.formats import annotations
+from contracts.formats.exporting import BEYOND_A_SCHEMA
 from contracts.formats.naming import Scope, pascal, plain
 from contracts.formats.protobuf.reader import json_name
 from contracts.spec.domain import Domain
@@ -12,17 +13,7 @@ from contracts.spec.model import NOWHERE, Column, Contract, Element, Table
 from contracts.spec.physical import BINARY, DECIMAL, INTEGER
 from meshgov.core.values import Json, as_dict, as_list, as_text
 
-LEAVES_OUT = (
-    "bounds",
-    "lengths",
-    "sizes",
-    "patterns",
-    "formats",
-    "quality rules",
-    "relationships",
-    "unique combinations",
-    "terms",
-)
+LEAVES_OUT = BEYOND_A_SCHEMA
 _SCALARS = (
     "double",
     "float",

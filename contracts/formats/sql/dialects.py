@@ -3,8 +3,9 @@
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from contracts.formats.sql.statements import POSTGRES, checked_dialect, parsed
-from contracts.spec.sql_rules import why_unparsed
+from contracts.formats.sql.statements import checked_dialect, parsed
+from contracts.spec.physical import OTHER, physical
+from contracts.spec.sql_rules import POSTGRES, why_unparsed
 from meshgov.core.errors import Invalid
 
 _ENFORCING = ("duckdb", "mysql", "sqlite", "oracle", "tsql")
@@ -54,6 +55,8 @@ def _fit(tree: exp.Expr, tables: dict[str, exp.Create], dialect: str, notes: lis
         notes.append(f"Left out for {dialect}: keys.")
         key.pop()
     for column in tree.find_all(exp.ColumnDef):
+        if column.kind and column.kind.is_type("decimal") and physical(column.kind.sql()).size not in range(39):
+            notes.append(f"For {dialect}, a number of more than 38 digits, or of no stated size, is a double.")
         _fit_type(column, dialect, is_key=column.name in keyed)
     return True
 
@@ -68,6 +71,10 @@ def _fit_type(column: exp.ColumnDef, dialect: str, *, is_key: bool) -> None:
     elif kind.is_type("decimal") and not kind.expressions:
         # Elsewhere, a bare decimal has no places.
         spelling = "double"
+    elif kind.is_type("decimal") and int(kind.expressions[0].name) > 38:
+        spelling = "double"
+    elif physical(kind.sql(POSTGRES)).family == OTHER and not kind.is_type("interval"):
+        spelling = "text"
     elif kind.is_type("uuid") and dialect not in ("duckdb", "trino", "clickhouse", "tsql"):
         spelling = "varchar(36)"
     elif kind.is_type("text") and (dialect == "oracle" or (is_key and dialect in ("mysql", "tsql"))):

@@ -1,6 +1,5 @@
 """SQL DDL. The statements are applied in order, so a dump or a run of migrations gives the tables that it leaves."""
 
-import copy
 import re
 from collections import Counter
 
@@ -8,13 +7,17 @@ from sqlglot import exp
 
 from contracts.formats import annotations
 from contracts.formats.source import Source
-from contracts.formats.sql.statements import Statement, checked_dialect, parsed, statements
-from contracts.formats.sql.table import Draft, Types
+from contracts.formats.sql.salvage import salvaged
+from contracts.formats.sql.statements import Statement, checked_dialect, is_understood, parsed, statements
+from contracts.formats.sql.table import KEYS, Draft, Types
 from contracts.spec import findings
 from contracts.spec.placed import Placed
+from contracts.spec.spelling import near_miss
 from meshgov.core import names
+from meshgov.core.errors import Invalid
 from meshgov.core.words import counted
 
+MAX_TOKENS = 200_000
 _READ = re.compile(
     r"CREATE (OR REPLACE )?((GLOBAL|LOCAL|TEMP\w*|UNLOGGED|EXTERNAL|TRANSIENT|FOREIGN|MATERIALIZED|SECURE|DYNAMIC) )*"
     r"(TABLE|VIEW) |CREATE UNIQUE |ALTER TABLE |DROP (TABLE|VIEW) |COMMENT ON (TABLE|VIEW|COLUMN) "
@@ -24,6 +27,7 @@ _HARMLESS = re.compile(
     r"ALTER TABLE .* (OWNER TO|ROW LEVEL SECURITY|REPLICA IDENTITY|CLUSTER ON|(AT|DE)TACH PARTITION|SET STATISTICS"
     r"|SET STORAGE|ADD GENERATED|(EN|DIS)ABLE TRIGGER|VALIDATE CONSTRAINT)\b"
 )
+_CREATE, _TABLE = frozenset({"CREATE"}), frozenset({"TABLE"})
 _NAME = r'((?:"(?:[^"]|"")+"|[\w$]+|\.)+)'
 _USER_TYPE = re.compile(rf"CREATE\s+(DOMAIN|TYPE)\s+{_NAME}\s*(?:AS\b)?\s*(.*)", re.IGNORECASE | re.DOTALL)
 _NEW_VALUE = re.compile(rf"ALTER\s+TYPE\s+{_NAME}\s+ADD\s+VALUE\s+(?:IF\s+NOT\s+EXISTS\s+)?'((?:[^']|'')*)'", re.I)
@@ -35,9 +39,11 @@ def read(source: Source, value: object) -> Placed:
     skipped: dict[str, list[int]] = {}
     for statement in statements(source.text, script.dialect):
         if not script.apply(statement):
-            skipped.setdefault(
-                " ".join(statement.words.split()[: 2 if statement.words[:6] in ("CREATE", "ALTER ") else 1]), []
-            ).append(statement.line)
+            verb, noun, *_ = [*statement.words.split(), "", ""]
+            skipped.setdefault(f"{verb} {noun}" if verb in ("CREATE", "ALTER") else verb, []).append(statement.line)
+            if (verb, noun) != ("CREATE", "TABLE") and near_miss(verb, _CREATE) and near_miss(noun, _TABLE):
+                why = f"There is no {verb} {noun}. Did you mean CREATE TABLE?"
+                source.report.add(findings.MISSPELT, statement.line, why, loses_columns=True)
     for words, lines in skipped.items():
         if words not in ("SET", "BEGIN", "COMMIT", "CREATE SCHEMA", "CREATE INDEX", "USE"):
             why = f"{words[:60]} describes no table, and is not read ({counted(len(lines), 'statement')})."
@@ -59,13 +65,31 @@ class _Script:
             return self.types.add_value(found[1], found[2].replace("''", "'"), line)
         if not _READ.match(words) or _HARMLESS.match(words) or re.match("CREATE .*TABLE [^(]* PARTITION OF ", words):
             return False
-        tree = parsed(statement.text, line, self.dialect)
+        tree = self._parsed(statement)
         if isinstance(tree, exp.Create) and tree.kind in ("TABLE", "VIEW"):
             self.create(tree, line)
         elif not self.change(tree, line):
             why = f"meshgov cannot follow {' '.join(statement.text.split())[:100]}. Is the --dialect right?"
             self.report.add(findings.UNREADABLE, line, why, loses_columns=True)
         return True
+
+    def _parsed(self, statement: Statement) -> exp.Expr:
+        if len(statement.tokens) > MAX_TOKENS:
+            raise Invalid("too-large", f"Line {statement.line}: a statement may have at most {MAX_TOKENS:,} tokens.")
+        try:
+            tree = parsed(statement.text, statement.line, self.dialect)
+            if not (isinstance(tree, exp.Command) or tree.find(exp.ExcludeColumnConstraint)):
+                return tree
+        except Invalid:
+            pass
+        text, options = salvaged(statement, self.dialect)
+        if not is_understood(text, self.dialect):
+            return parsed(statement.text, statement.line, self.dialect)
+        if options:
+            self.report.add(
+                findings.NOT_CARRIED, statement.line, f"The table's options are not read: {' '.join(options.split())}"
+            )
+        return parsed(text, statement.line, self.dialect)
 
     def find(self, name: exp.Expr) -> Draft | None:
         schema = name.text("db")
@@ -86,7 +110,7 @@ class _Script:
             p for prop in tree.find_all(exp.LikeProperty, exp.InheritsProperty) for p in prop.find_all(exp.Table)
         ):
             if known := self.find(parent):
-                table.inherit(copy.deepcopy(known.node["properties"]))
+                table.inherit(known, _inherited_kinds(parent))
             else:
                 self.report.add(
                     findings.UNRESOLVED,
@@ -106,8 +130,11 @@ class _Script:
                     loses_columns=True,
                 )
         table.define([*definitions, *partitions], line)
-        if comment := tree.find(exp.SchemaCommentProperty):
-            annotations.describe(table.node, comment.name)
+        for option in getattr(tree.args.get("properties"), "expressions", ()):
+            if isinstance(option, exp.SchemaCommentProperty) or option.name.lower() == "description":
+                annotations.describe(table.node, (option.args.get("value") or option).name)
+            elif not isinstance(option, exp.LikeProperty | exp.InheritsProperty):
+                table.node.keep("sql", option.sql(self.dialect, comments=False))
         self._add(table)
 
     def _add(self, table: Draft) -> None:
@@ -166,3 +193,15 @@ class _Script:
         for table in self.tables:
             table.apply_foreign_keys(self.find)
         return [table.node for table in self.tables]
+
+
+def _inherited_kinds(parent: exp.Table) -> tuple[type[exp.Expr], ...]:
+    """The constraints that come along with a table's columns."""
+    like = parent.find_ancestor(exp.LikeProperty)
+    said = (
+        " ".join(option.sql().upper() for option in like.expressions if "INCLUDING" in option.sql().upper())
+        if like
+        else "CONSTRAINTS"
+    )
+    checks = (exp.CheckColumnConstraint,) if re.search("ALL|CONSTRAINTS", said) else ()
+    return (*checks, *KEYS, exp.UniqueColumnConstraint) if re.search("ALL|INDEXES", said) else checks

@@ -71,7 +71,13 @@ def postgres_type(column: Column) -> str:
         if kind.family == INTEGER:
             bits = (kind.size or 64) + kind.unsigned
             return (
-                "smallint" if bits <= 16 else "integer" if bits <= 32 else "bigint" if bits <= 64 else "numeric(39,0)"
+                "smallint"
+                if bits <= 16
+                else "integer"
+                if bits <= 32
+                else "bigint"
+                if bits <= 64
+                else f"numeric({len(str(2**bits))},0)"
             )
         if kind.family == DECIMAL and kind.size and 0 <= (kind.scale or 0) <= kind.size:
             return f"numeric({kind.size},{kind.scale or 0})"

@@ -9,17 +9,19 @@ from sqlglot import exp
 from contracts.formats import annotations
 from contracts.formats.source import typed
 from contracts.formats.sql.checks import add_check
+from contracts.formats.sql.salvage import AS_WRITTEN
 from contracts.formats.sql.statements import parsed
 from contracts.spec import findings
 from contracts.spec.findings import Report
 from contracts.spec.model import MAX_COLUMNS
+from contracts.spec.physical import physical
 from contracts.spec.placed import Placed
 from meshgov.core import names
 from meshgov.core.errors import Invalid
 from meshgov.core.values import Json, as_text
 
-_KEYS = (exp.PrimaryKey, exp.PrimaryKeyColumnConstraint)
-_CONSTRAINTS = (*_KEYS, exp.UniqueColumnConstraint, exp.CheckColumnConstraint, exp.ForeignKey, exp.Reference)
+KEYS = (exp.PrimaryKey, exp.PrimaryKeyColumnConstraint)
+_CONSTRAINTS = (*KEYS, exp.UniqueColumnConstraint, exp.CheckColumnConstraint, exp.ForeignKey, exp.Reference)
 _FILLED_IN = (exp.GeneratedAsIdentityColumnConstraint, exp.AutoIncrementColumnConstraint)
 
 
@@ -28,6 +30,12 @@ class Types:
         self.dialect = dialect
         self._declared: dict[str, Json] = {}
         self._columns = 0
+
+    def count(self, columns: int) -> None:
+        """While reading, since that is slow, and a refusal should not wait for its end."""
+        self._columns += columns
+        if self._columns > MAX_COLUMNS:
+            raise Invalid("too-large", f"A contract may have at most {MAX_COLUMNS:,} columns and fields.")
 
     def _name(self, written: str, line: int) -> str:
         table = parsed(f"DROP TABLE {written}", line, self.dialect).find(exp.Table)
@@ -64,9 +72,7 @@ class Types:
     def of(self, kind: exp.DataType) -> Json:
         spelling, inner = kind.sql(self.dialect, comments=False), kind.expressions
         if declared := self._declared.get(names.split(spelling)[-1].lower()):
-            self._columns += as_text(declared).count('"name":')
-            if self._columns > MAX_COLUMNS:
-                raise Invalid("too-large", f"A contract may have at most {MAX_COLUMNS:,} columns and fields.")
+            self.count(as_text(declared).count('"name":'))
             # The values are shared, since the script may still add to them.
             return copy.deepcopy(dict(declared)) | ({"enum": declared["enum"]} if "enum" in declared else {})
         if kind.is_type("enum", "enum8", "enum16"):
@@ -88,6 +94,10 @@ class Types:
                 for field in inner
             ]
             return {"logicalType": "object", "properties": fields}
+        if kind.is_type("timestamptz") and physical(spelling).zone != "with":
+            # In BigQuery and MySQL, the plain word has a zone.
+            spelling = spelling.upper().replace("TIMESTAMP", "TIMESTAMPTZ")
+        spelling = spelling.strip('"').removeprefix(AS_WRITTEN)
         return typed({"char": "char(1)", "nchar": "nchar(1)"}.get(spelling.lower(), spelling.lower()))
 
 
@@ -115,9 +125,17 @@ class Draft:
             self.report.add(findings.DANGLING, line, f"{self.name} has no column {name}.")
         return found
 
-    def inherit(self, columns: list[Placed]) -> None:
-        self.node["properties"] += columns
-        self._columns |= {column["name"]: column for column in columns}
+    def _add(self, column: Placed) -> None:
+        self.types.count(1)
+        self.node["properties"].append(column)
+        self._columns[column["name"]] = column
+
+    def inherit(self, parent: "Draft", kinds: tuple[type[exp.Expr], ...]) -> None:
+        for column in copy.deepcopy(parent.node["properties"]):
+            self._add(column)
+        for constraint in (constraint for constraint in parent._constraints if isinstance(constraint.kind, kinds)):
+            columns = [self._columns[column["name"]] for column in constraint.columns]
+            self._constraints.append(constraint._replace(kind=constraint.kind.copy(), columns=columns))
 
     def define(self, definitions: list[exp.Expr], start: int) -> None:
         is_column = (exp.ColumnDef, exp.Identifier)
@@ -125,7 +143,7 @@ class Draft:
             first = definition.find(exp.Identifier)
             line = start + (first.meta.get("line", 1) if first else 1) - 1
             if isinstance(definition, is_column):
-                self.inherit([column := Placed({"name": definition.name}, at=line)])
+                self._add(column := Placed({"name": definition.name}, at=line))
                 self._describe(column, definition)
             else:
                 for kind in definition.expressions if isinstance(definition, exp.Constraint) else [definition]:
@@ -134,7 +152,7 @@ class Draft:
     def _describe(self, column: Placed, definition: exp.Expr) -> None:
         if isinstance(kind := definition.args.get("kind"), exp.DataType):
             column.update(self.types.of(kind))
-            if kind.sql().upper().endswith("SERIAL"):
+            if column.get("physicalType", "").endswith("serial"):
                 column["required"] = True
                 column.keep("default", "generated")
         if definition.comments:
@@ -225,7 +243,7 @@ class Draft:
     def _drop_constraint(self, name: str) -> bool:
         def called(constraint: _Constraint) -> str:
             """Its own name, or the one that PostgreSQL gives it."""
-            if isinstance(constraint.kind, _KEYS):
+            if isinstance(constraint.kind, KEYS):
                 return constraint.name or f"{self.name}_pkey"
             suffix = {"uniquecolumnconstraint": "key", "checkcolumnconstraint": "check"}.get(
                 constraint.kind.key, "fkey"
@@ -237,11 +255,15 @@ class Draft:
         return len(self._constraints) < before
 
     def apply_constraints(self) -> None:
+        for second in [constraint for constraint in self._constraints if isinstance(constraint.kind, KEYS)][1:]:
+            self.report.add(findings.DUPLICATE_KEY, second.line, f"{self.name} has more than one primary key.")
         for _, kind, columns, line in self._constraints:
-            if isinstance(kind, _KEYS):
+            if isinstance(kind, KEYS):
                 for position, column in enumerate(columns, 1):
                     column.update(required=True, primaryKey=True, primaryKeyPosition=position)
             elif isinstance(kind, exp.CheckColumnConstraint):
+                for mention in kind.find_all(exp.Column):
+                    self.column(mention.name, line)
                 add_check(kind.this, self.node, self._find, line, self.types.dialect)
             elif isinstance(kind, exp.UniqueColumnConstraint) and len(columns) == 1:
                 columns[0]["unique"] = True

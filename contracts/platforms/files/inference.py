@@ -88,6 +88,8 @@ class _Seen:
             "required": is_full,
             "unique": is_full and self.count > 1 and self.keys is not None,
         }
+        if "" in self.fields:
+            notes.append("A key without a name cannot be a column, and is left out.")
         if kind == "object":
             column["properties"] = [
                 seen.column(field, self.count, notes) for field, seen in self.fields.items() if field
@@ -105,10 +107,15 @@ def described(path: Path, notes: list[str]) -> tuple[Json, list[Json]]:
     """The server that names the file, and its columns."""
     try:
         with path.open("rb") as stream:
-            is_parquet = stream.read(4) == b"PAR1"
+            is_parquet = stream.read(4) == b"PAR1" or path.suffix.lower() == ".parquet"
         settings, columns = _parquet(path) if is_parquet else _text(path, notes)
     except (OSError, EOFError, zlib.error, csv.Error, RecursionError, ValueError) as error:
-        raise Invalid("unreadable-file", f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+        why = (
+            "a quote is not closed, or text follows it"
+            if isinstance(error, csv.Error)
+            else getattr(error, "strerror", None)
+        )
+        raise Invalid("unreadable-file", f"Cannot read {path}: {why or error}.") from None
     # A second column that happens to be distinct is more likely a foreign key in a small sample.
     for column in [column for column in columns if column.get("unique")][1:]:
         del column["unique"]

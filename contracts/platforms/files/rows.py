@@ -117,7 +117,7 @@ def delimited(stream: TextIO, path: Path, notes: list[str]) -> Delimited:
     if declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0] if lines else ""):
         lines[0] = "\n"
     separator = declared[1] if declared else _separator(lines)
-    reader = csv.reader(itertools.chain(lines, stream), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(itertools.chain(lines, stream), delimiter=separator, skipinitialspace=True, strict=True)
     filled = ((reader.line_num, row) for row in reader if _says_something(row))
     if not (sample := list(itertools.islice(filled, _SAMPLE_ROWS))):
         raise Invalid("no-data", f"{path} is empty.")

@@ -3,6 +3,7 @@
 import functools
 
 from contracts.spec import findings
+from contracts.spec.classification import LEVELS
 from contracts.spec.physical import FLOAT, INTEGER, physical
 from contracts.spec.placed import Placed, line_of
 from contracts.spec.repairs import standard
@@ -16,6 +17,7 @@ _CONSTRAINTS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "m
 _CONSTRAINTS |= {"pattern", "format", "minItems", "maxItems", "uniqueItems", "timezone", "defaultTimezone"}
 _OLD_OPTIONS = {"min": "minimum", "max": "maximum", "regex": "pattern"}
 _SINCE = {"timestamp": (3, 1), "time": (3, 1), "map": (3, 2), "vector": (3, 2)}
+_FORMATS = ("email", "uuid", "hostname", "password", "binary", "duration", "ipv4", "ipv6", "date-time", "date", "time")
 _NESTS = {"properties": "object", "items": "array", "map": "map"}
 # Custom properties that meshgov acts on, which people also write as keys.
 _OURS = ("pii", "unit", "renamedFrom")
@@ -50,7 +52,9 @@ def _key_on_columns(table: Placed, key: list[object], mender: Mender) -> None:
     columns = [
         Placed(column, at=column) if isinstance(column, dict) else column for column in as_list(table.get("properties"))
     ]
-    by_name = {as_text(column.get("name")): column for column in columns if isinstance(column, dict)}
+    by_name = {
+        as_text(c[key]): c for key in ("physicalName", "name") for c in columns if isinstance(c, dict) and key in c
+    }
     if missing := [name for name in map(as_text, key) if name not in by_name]:
         mender.say(
             findings.DANGLING, table, "primaryKey", f"The primary key names {listed(missing)}, which is no column."
@@ -73,6 +77,8 @@ def _column(node: Placed, mender: Mender) -> str:
         mender.say(findings.UNKNOWN_KEY, node, key, f"ODCS has no key {key}. It is read as that custom property.")
     node.keep_all(node, *_OURS)
     _gather_options(node, mender)
+    mender.slip(node, "classification", LEVELS)
+    mender.slip(node.get(OPTIONS, node), "format", _FORMATS)
     logical = _logical_type(node, mender)
     _nesting(node, logical, mender)
     if OPTIONS in node:
@@ -229,8 +235,8 @@ def _with_needed_parts(node: Placed, logical: str, mender: Mender) -> str:
 def _finish(node: Placed) -> None:
     if node.get("logicalType") == "map":
         node.setdefault("map", {"key": {}, "value": {}})
-    if node.get("enum") == []:
-        del node["enum"]
+    if values := {as_text([item["value"]]): item for item in node.pop("enum", ())} if "enum" in node else None:
+        node["enum"] = list(values.values())
 
 
 def _relationship(node: Placed, mender: Mender) -> None:
@@ -256,7 +262,7 @@ OLD_COLUMN_KEYS = {
     **dict.fromkeys(("fields", "columns"), "properties"),
     **dict.fromkeys(("type", "dataType"), "logicalType"),
     **dict.fromkeys(("validValues", "allowedValues"), "enum"),
-    "isUnique": "unique",
+    **dict.fromkeys(("isUnique", "uniq"), "unique"),
     "title": "businessName",
     "criticalDataElementStatus": "criticalDataElement",
     "transformSourceTables": "transformSourceObjects",

@@ -67,6 +67,12 @@ class Mender:
             node[key] = meant = near
         return meant or ""
 
+    def slip(self, node: Placed, key: str, usual: Collection[str]) -> None:
+        """For a key that takes any word: one that nearly spells a usual word would still lose its meaning."""
+        given = as_text(node.get(key))
+        if given and (meant := near_miss(given, frozenset(usual))) and folded(meant) != folded(given):
+            self.word(node, key, {folded(meant): meant})
+
 
 class Repair(NamedTuple):
     # Changes the mapping in place. Where its keys depend on its type, returns that type.

@@ -45,6 +45,8 @@ def one_limit_each(rules: list[Any], report: Report) -> Iterator[Any]:
 
 
 def _rule(node: Placed, mender: Mender) -> str:
+    mender.slip(node, "unit", ("percent", "percentage"))
+    mender.slip(node, "severity", ("warning", "warn", "error"))
     kind = mender.word(node, "type", _TYPES)
     if not kind:
         kind = "library" if {"metric", "rule"} & node.keys() else "sql" if "query" in node else ""

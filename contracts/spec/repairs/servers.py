@@ -1,5 +1,7 @@
 """Repairs to a server."""
 
+import re
+
 from contracts.spec import findings
 from contracts.spec.placed import Placed
 from contracts.spec.repairs import standard
@@ -32,6 +34,8 @@ def _server(node: Placed, mender: Mender) -> str:
     for key, usual in (("port", _PORTS.get(kind)), ("schema", _SCHEMAS.get(kind)), ("format", _FORMATS.get(extension))):
         if key in form.required and key not in node and usual:
             mender.replace(node, key, usual)
+    if not re.fullmatch(r"[0-9]{1,4}|[1-5][0-9]{4}|6[0-5][0-9]{3}|\$.*|\{\{.*|", port := as_text(node.get("port"))):
+        mender.say(findings.WRONG_VALUE, node, "port", f"{port} is no port.")
     if missing := [key for key in form.required if not as_text(node.get(key))]:
         mender.say(findings.MISSING, node, "", f"A server of type {kind} needs {listed(missing)}.")
         return _as_custom(node)
