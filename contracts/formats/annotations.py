@@ -64,6 +64,7 @@ def for_element(element: Element, called: str, keys: Collection[str] = ()) -> Js
     if not (isinstance(element, Column) and element.primary_key and element.primary_key_position > 0):
         note.pop("primaryKeyPosition", None)
     if isinstance(element, Column):
+        note |= {"enum": [{"value": item["value"]} for item in element.enum]} if "enum" in keys else {}
         options = element.logical_type_options
         meaning = ("format", "defaultTimezone") if element.logical_type in ("date", "time", "timestamp") else ()
         note.setdefault("logicalTypeOptions", {key: options[key] for key in meaning if key in options})

@@ -1,6 +1,7 @@
 """A contract as a page for people, and Markdown in which other people's text stays text."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from contracts.spec.domain import Domain
@@ -83,7 +84,9 @@ def _sections(contract: Contract, tables: list[Table]) -> Iterator[str]:
     }
     facts |= {"Notice": as_text(contract.custom("noticePeriod")), "Tags": ", ".join(contract.tags)}
     yield "\n".join(f"- **{name}:** {escaped(value)}" for name, value in facts.items() if value)
-    keys = list(References(contract).foreign_keys())
+    keys, columns = References(contract).keys_by_table, defaultdict(list)
+    for located in contract.everything:
+        columns[located.table].append(located)
     for one in tables:
         yield f"## {escaped(one.name)}"
         yield escaped(
@@ -97,11 +100,10 @@ def _sections(contract: Contract, tables: list[Table]) -> Iterator[str]:
                 found.field.level if found.field.classification or found.field.is_personal else "",
                 found.field.description,
             ]
-            for found in contract.everything
-            if found.table is one
+            for found in columns[one]
         )
         yield table(["Column", "Type", "Promises", "Classification", "Meaning"], rows)
-        links = (f"{', '.join(key.columns)} refers to {', '.join(key.targets)}" for key in keys if key.table is one)
+        links = (f"{', '.join(key.columns)} refers to {', '.join(key.targets)}" for key in keys[one])
         yield "\n".join(f"- {escaped(line)}" for line in (*map(str, map(Rule, one.quality)), *links))
     lists = {
         ("Service levels", "Property", "Promise", "Of"): [

@@ -32,7 +32,12 @@ def review(contract: Contract, report: Report) -> None:
                 report.add(*problem)
     for number, (rule, line, what, name) in enumerate(_dangling(references, report.dangling)):
         hint = did_you_mean(name, contract.by_path) if number < _MAX_HINTS else ""
-        report.add(rule, line, f"{what} names {name}, which is not in the contract.{hint}")
+        why = (
+            "is in several tables. Write it as table.column."
+            if references.is_ambiguous(name)
+            else f"is not in the contract.{hint}"
+        )
+        report.add(rule, line, f"{what} names {name}, which {why}")
 
 
 def _terms(contract: Contract) -> Iterator[Problem]:

@@ -14,6 +14,8 @@ from meshgov.core.values import Json, as_dict, as_list, as_text
 T = TypeVar("T")
 DEFAULT_NOTICE = "P3M"
 MAX_COLUMNS = 20_000
+# The physical type of a table whose rows are JSON objects.
+JSON_OBJECT = "object"
 DRAFT, ACTIVE, DEPRECATED, RETIRED = "draft", "active", "deprecated", "retired"
 STATUSES = {"proposed": DRAFT, DRAFT: DRAFT, ACTIVE: ACTIVE, DEPRECATED: DEPRECATED, RETIRED: RETIRED}
 # What a server may say of where and how the data lies, also where ODCS leaves it to custom properties.
@@ -144,7 +146,7 @@ class Column(Element):
 
 
 class Table(Element):
-    @property
+    @cached_property
     def primary_key(self) -> list[Column]:
         keyed = [column for column in self.properties if column.primary_key]
         return sorted(keyed, key=lambda column: (column.primary_key_position < 0, column.primary_key_position))

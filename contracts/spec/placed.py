@@ -1,9 +1,12 @@
 """Mappings that remember where in the file they were written, through every repair and conversion."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
+from meshgov.core.errors import Invalid
 from meshgov.core.values import Json, as_list
+
+MAX_KEYS = 1000
 
 
 class Placed(dict[str, Any]):
@@ -39,6 +42,7 @@ class Placed(dict[str, Any]):
             self.add("customProperties", Placed({"property": name, "value": value}, at=line or self.line))
 
     def keep_all(self, source: Json, *keys: str, prefix: str = "") -> None:
+        require_few(source, keys)
         for key in keys:
             if key in source:
                 self.keep(prefix + key, source.pop(key), line_of(source, key))
@@ -59,3 +63,9 @@ def copy_of(node: Json, line: int = 0) -> Placed:
     copy = Placed({key: value for key, value in node.items() if value is not None or key == "value"}, at=node)
     copy.line = copy.line or line
     return copy
+
+
+def require_few(node: Json, unknown: Collection[str]) -> None:
+    """Each unknown key is held against all the known ones, and then kept."""
+    if len(unknown) > MAX_KEYS:
+        raise Invalid("too-large", f"Line {line_of(node) or 1}: at most {MAX_KEYS:,} keys here may be unknown ones.")

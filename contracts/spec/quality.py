@@ -5,6 +5,7 @@ import operator
 import re
 from collections.abc import Callable, Iterable
 from fractions import Fraction
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -45,11 +46,11 @@ class Rule(Node):
         """Whether data that breaks it fails. Otherwise it only warns, or is prose."""
         return self.type != "text" and self.severity.strip().lower() not in ("warning", "warn", "info")
 
-    @property
+    @cached_property
     def operator(self) -> str:
         return next((key for key in self.data if key in OPERATORS), "")
 
-    @property
+    @cached_property
     def limits(self) -> list[Fraction]:
         """Empty where the result is not compared with numbers."""
         limits = [exact(limit) for limit in as_list(self.data.get(self.operator))]

@@ -64,6 +64,9 @@ class References:
                 result.setdefault(name, []).append(found)
         return result
 
+    def is_ambiguous(self, name: str) -> bool:
+        return len(self._by_bare_name.get(name, ())) > 1
+
     def path(self, reference: str, table: Table | None = None) -> str:
         return found.path if (found := self.column(reference, table)) else reference
 
@@ -77,6 +80,13 @@ class References:
                 for data in holder.relationships:
                     for target in as_list(data["to"]):
                         yield ForeignKey(found.table, (found.path,), (self.path(target),), data)
+
+    @cached_property
+    def keys_by_table(self) -> dict[Table, list[ForeignKey]]:
+        found: dict[Table, list[ForeignKey]] = {table: [] for table in self.contract.tables}
+        for key in self.foreign_keys():
+            found[key.table].append(key)
+        return found
 
     def counted_by(self, rule: Rule, table: Table) -> list[str]:
         """The columns of a table's rule on duplicates."""

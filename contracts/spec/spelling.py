@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from contracts.spec import findings
 from contracts.spec.findings import Report
-from contracts.spec.placed import Placed, copy_of, line_of
+from contracts.spec.placed import Placed, copy_of, line_of, require_few
 from meshgov.core.values import Json
 
 
@@ -41,7 +41,8 @@ def _is_one_slip(given: str, meant: str) -> bool:
 def respelled(source: Json, known: frozenset[str], report: Report, ignored: Collection[str] = ()) -> Placed:
     """A copy in which each near miss of a known key is reported, and read as that key."""
     node = copy_of(source)
-    for key in [key for key in node if key not in known and key not in ignored and not key.startswith("x-")]:
+    require_few(node, unknown := [key for key in node if key not in known and key not in ignored])
+    for key in (key for key in unknown if not key.startswith("x-")):
         if meant := near_miss(key, known):
             report.add(findings.MISSPELT, line_of(node, key), f"There is no key {key}. Did you mean {meant}?")
             if meant in node:

@@ -155,6 +155,19 @@ def test_a_clean_contract_has_no_finding(addition):
     assert said(read(BASE.replace(TAGS, addition))) == []
 
 
+def test_a_tables_relationship_may_name_one_column():
+    assert (
+        said(
+            read(
+                BASE.replace(
+                    "    properties:", "    relationships: [{from: orders.country, to: orders.id}]\n    properties:"
+                )
+            )
+        )
+        == []
+    )
+
+
 def test_a_placeholder_is_no_password_and_a_column_may_be_called_one():
     text = BASE.replace("schema: sales", "schema: sales, password: '${DB_PASSWORD}'").replace("country", "password")
     assert said(read(text)) == [(7, "unknown-key")]
@@ -223,6 +236,11 @@ def test_lines_are_right_in_json_and_behind_anchors():
 def test_a_contract_that_lost_columns_is_not_whole(old, new):
     with pytest.raises(MeshError, match="Line"):
         load(BASE.replace(old, new, 1).encode()).whole()
+
+
+def test_a_flood_of_unknown_keys_is_refused():
+    with pytest.raises(MeshError, match="at most 1,000 keys"):
+        read(BASE + "".join(f"key{number}: 1\n" for number in range(1001)))
 
 
 def test_every_key_of_the_standard_is_known():

@@ -219,6 +219,7 @@ def test_json_schema():
         ('"string", "format"', '["string", "null"], "format"', ["became-optional"], []),
         ('{"day": ["state"]}', '{"day": []}', ["quality-weakened"], ["quality-tightened"]),
         ('"title"', '"additionalProperties": false, "title"', [], ["object-closed"]),
+        (', "format": "date"', "", ["type-widened"], []),
         ('"EUR"', '"cents"', ["unit-changed"], ["unit-changed"]),
     ],
 )

@@ -7,7 +7,7 @@ from datetime import datetime
 from contracts.changes.catalogue import BREAKING, COLUMN, CONSUMERS, PRODUCERS, Change, rule
 from contracts.changes.matching import Pair
 from contracts.spec.domain import TEMPORAL, Domain, zone_named
-from contracts.spec.model import Column
+from contracts.spec.model import JSON_OBJECT, Column
 from contracts.spec.physical import NUMERIC, OTHER, TEXT, UUID, Physical
 from contracts.spec.spans import strptime_format
 from contracts.spec.versions import PATCH
@@ -17,13 +17,26 @@ _EMBEDDING = ("elementType", "distanceMetric", "embeddingModel", "embeddingModel
 _ISO = ("%Y-%m-%d", "%H:%M:%S", "%Y-%m-%dT%H:%M:%S")
 
 
-def _holds(wide: str, narrow: str) -> bool:
-    return wide in ("", narrow) or (wide, narrow) == ("number", "integer")
+def _holds(wide: str, narrow: str, *, in_json: bool) -> bool:
+    """In JSON, a date is a string that has a format."""
+    return (
+        wide in ("", narrow)
+        or (wide, narrow) == ("number", "integer")
+        or (in_json and wide == "string" and narrow in TEMPORAL)
+    )
 
 
 def _retyped(pair: Pair[Column], *, widened: bool, narrowed: bool) -> Iterator[Change]:
     old, new = pair.before.type, pair.after.type
-    if not pair.is_union and (not _holds(old, new), not _holds(new, old)) == (widened, narrowed):
+    if old == new or pair.is_union:
+        return
+    # A string with limits of its own may not hold every date.
+    is_plain = not any(
+        column.logical_type == "string" and (column.logical_type_options or column.enum)
+        for column in (pair.old, pair.new)
+    )
+    in_json = is_plain and pair.matching.old.by_path[pair.path].table.physical_type == JSON_OBJECT
+    if (not _holds(old, new, in_json=in_json), not _holds(new, old, in_json=in_json)) == (widened, narrowed):
         yield Change(f"{pair.subject} changed its type from {old or 'any'} to {new or 'any'}.", new)
 
 
@@ -37,13 +50,13 @@ def type_changed(pair: Pair[Column]) -> Iterator[Change]:
 
 @rule("type-widened", COLUMN, consumers=BREAKING, advice="Expect more kinds of value in {path}.")
 def type_widened(pair: Pair[Column]) -> Iterator[Change]:
-    """An integer becomes a number, or a column loses its type."""
+    """An integer becomes a number, a date in JSON a plain string, or a column loses its type."""
     return _retyped(pair, widened=True, narrowed=False)
 
 
 @rule("type-narrowed", COLUMN, producers=BREAKING)
 def type_narrowed(pair: Pair[Column]) -> Iterator[Change]:
-    """A number becomes an integer, or a column gets a type."""
+    """The reverse of `type-widened`."""
     return _retyped(pair, widened=False, narrowed=True)
 
 

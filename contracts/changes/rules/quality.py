@@ -69,12 +69,8 @@ def _is_zero(pair: Pair[Any], rule: Rule, side: int) -> bool:
         if rule.metric == "missingValues" and rule.arguments.keys() <= {"missingValues"}:
             missing = rule.arguments.get("missingValues", [None, ""])
             return all(domain.required if v is None else domain.spelling(v) in domain.excluded for v in missing)
-        is_distinct = domain.unique or any(
-            paths == {pair.path}
-            for table in pair.matching.tables
-            if column.primary_key
-            for paths in unique_sets(table)[side]
-        )
+        table = (pair.matching.old, pair.matching.new)[side].by_path[(pair.path, pair.new_path)[side]].table
+        is_distinct = domain.unique or (column.primary_key and table.primary_key == [column])
         return not rule.arguments and {"nullValues": domain.required, "duplicateValues": is_distinct}.get(
             rule.metric, False
         )

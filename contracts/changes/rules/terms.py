@@ -126,7 +126,7 @@ def price_changed(matching: Matching) -> Iterator[Change]:
         yield Change(f"The price is now {after}; it was {before}.", line=matching.new.line("price"))
 
 
-@rule("notice-changed", CONTRACT, advice="An agreement keeps the notice that was agreed.")
+@rule("notice-changed", CONTRACT, consumers=WARNING, advice="An agreement keeps the notice that was agreed.")
 def notice_changed(matching: Matching) -> Iterator[Change]:
     """The notice period for new agreements changed."""
     old, new = (ServiceLevel({"value": contract.notice_period}) for contract in (matching.old, matching.new))

@@ -38,7 +38,6 @@ def _escaped(value: object) -> object:
 class _Writer:
     def __init__(self, contract: Contract, models: dict[Table, str], notes: list[str]) -> None:
         self.contract, self.models, self.notes, self.references = contract, models, notes, References(contract)
-        self.keys = list(self.references.foreign_keys())
 
     def model(self, table: Table) -> Json:
         name, (schema, relation) = self.models[table], NOWHERE.locate(table)
@@ -56,7 +55,7 @@ class _Writer:
             if (paths == primary or len(paths) > 1) and set(paths) <= self.contract.by_path.keys()
         ]
         columns = [self.column(column, table, len(primary) == 1) for column in table.properties]
-        for key in (key for key in self.keys if key.table is table and len(key.columns) > 1):
+        for key in (key for key in self.references.keys_by_table[table] if len(key.columns) > 1):
             self.notes.append(
                 f"Left out: the foreign key from {', '.join(key.columns)}, since dbt's test takes one column."
             )
@@ -119,7 +118,9 @@ class _Writer:
             else:
                 unquoted = {} if all(isinstance(value, str) for value in values) else {"quote": False}
                 tests.append({"accepted_values": {"arguments": {"values": values} | unquoted}})
-        for key in (key for key in self.keys if key.columns == (path,)):
+        for key in (
+            key for key in self.references.keys_by_table[self.contract.by_path[path].table] if key.columns == (path,)
+        ):
             target = self.contract.by_path.get(key.targets[0])
             if target and target.table in self.models and not target.is_nested:
                 arguments = {

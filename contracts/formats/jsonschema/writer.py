@@ -21,7 +21,8 @@ _FORMATS = {logical: format for format, logical in TEMPORAL.items()}
 def write(contract: Contract, tables: list[Table], dialect: str, notes: list[str]) -> str:
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     schemas = {table.name: _table(table) for table in tables}
-    for found in (found for found in contract.everything if found.table in tables):
+    chosen = set(tables)
+    for found in (found for found in contract.everything if found.table in chosen):
         domain = Domain(found.field)
         if not all(map(patterns.for_json_schema, domain.patterns)) or (
             domain.type in _FORMATS and not _limits(found.field, domain)

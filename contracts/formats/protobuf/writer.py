@@ -151,7 +151,7 @@ class _Writer:
             [f"json_name = {_quoted(in_json)}"] if in_json != json_name(name) and not in_json.startswith("[") else []
         )
         options += ["deprecated = true"] * column.deprecated
-        keys = ["required", "primaryKey", "primaryKeyPosition", "unique", *["enum"] * ("values" not in wire)]
+        keys = ["required", "primaryKey", "primaryKeyPosition", "unique", *["enum"] * (not _symbols(domain, wire))]
         is_text = kind == "string" and domain.type in ("date", "time", "timestamp", "number", "integer")
         note = (
             annotations.for_element(column, name, [*keys, *["logicalType", "physicalType"] * is_text])

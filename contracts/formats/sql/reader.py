@@ -11,6 +11,7 @@ from contracts.formats.sql.salvage import salvaged
 from contracts.formats.sql.statements import Statement, checked_dialect, is_understood, parsed, statements
 from contracts.formats.sql.table import KEYS, Draft, Types
 from contracts.spec import findings
+from contracts.spec.model import MAX_COLUMNS
 from contracts.spec.placed import Placed
 from contracts.spec.spelling import near_miss
 from meshgov.core import names
@@ -37,7 +38,11 @@ def read(source: Source, value: object) -> Placed:
     source.report.dangling = findings.ELSEWHERE
     script = _Script(source, checked_dialect(source.dialect))
     skipped: dict[str, list[int]] = {}
-    for statement in statements(source.text, script.dialect):
+    every = list(statements(source.text, script.dialect))
+    # Parsing is slow, so what is far too large is told by its commas first.
+    commas = sum(token.text == "," for one in every if one.words.startswith("CREATE TABLE") for token in one.tokens)
+    script.types.count(commas if commas > 3 * MAX_COLUMNS else 0)
+    for statement in every:
         if not script.apply(statement):
             verb, noun, *_ = [*statement.words.split(), "", ""]
             skipped.setdefault(f"{verb} {noun}" if verb in ("CREATE", "ALTER") else verb, []).append(statement.line)

@@ -148,7 +148,7 @@ class _Writer:
                 yield f"COMMENT ON COLUMN {self.name(table)}.{identifier(name)} IS {literal(text)}"
 
     def foreign_keys(self) -> Iterator[str]:
-        for key in (key for key in self.references.foreign_keys() if key.table in self.tables):
+        for key in (key for table in self.tables for key in self.references.keys_by_table[table]):
             if {*key.columns, *key.targets} <= self.columns.keys():
                 origin, target = (self.contract.by_path[paths[0]].table for paths in (key.columns, key.targets))
                 kinds = [[_family(kind) for kind in self.types(paths)] for paths in (key.columns, key.targets)]

@@ -41,7 +41,10 @@ class Form:
             self.name = self.name or target
             self._fold(functools.reduce(dict.__getitem__, steps, schema()), binding=binding)
         self.types.update(as_list(part.get("type")))
-        self.keys |= part.get("properties", {})
+        # One of several alternatives must not narrow what the others allow.
+        self.keys |= {
+            key: value for key, value in part.get("properties", {}).items() if binding or key not in self.keys
+        }
         self.required += [key for key in part.get("required", ()) if binding and key not in self.required]
         self.rest |= {key: part[key] for key in ("enum", "items", "minimum", "exclusiveMinimum") if key in part}
         for branch in (*part.get("oneOf", ()), *part.get("anyOf", ())):
