@@ -1,6 +1,6 @@
 from django.urls import path
 
-from agreements.gate import views as gate
+from agreements.gate.views import candidate, proposal
 from agreements.views import acting, connections, inbox, pages
 
 urlpatterns = [
@@ -9,17 +9,17 @@ urlpatterns = [
     path("agreements", pages.agreements, name="agreements"),
     path("agreements/<id>", pages.agreement, name="agreement"),
     path("agreements/<id>/<action>", acting.act, name="act"),
-    path("new/contract/check", gate.check, name="check-new-contract"),
-    path("contracts/<id>/check", gate.check, name="check-contract"),
-    path("contracts/<id>/propose", gate.propose, name="propose"),
-    path("contracts/<id>/force", gate.force, name="force"),
-    path("proposals/<id>", gate.proposal, name="proposal"),
-    path("proposals/<id>/guide", gate.migration_guide, name="proposal-guide"),
-    path("proposals/<id>/edit", gate.revise, name="revise-proposal"),
-    path("proposals/<id>/publish", gate.publish, name="publish-proposal"),
-    path("proposals/<id>/accept", gate.accept, name="accept-proposal"),
-    path("proposals/<id>/object", gate.object_to, name="object-to-proposal"),
-    path("proposals/<id>/withdraw", gate.withdraw, name="withdraw-proposal"),
+    path("new/contract/check", candidate.check, name="check-new-contract"),
+    path("contracts/<id>/check", candidate.check, name="check-contract"),
+    path("contracts/<id>/propose", candidate.propose, name="propose"),
+    path("contracts/<id>/force", candidate.force, name="force"),
+    path("proposals/<id>", proposal.proposal, name="proposal"),
+    path("proposals/<id>/guide", proposal.migration_guide, name="proposal-guide"),
+    path("proposals/<id>/edit", proposal.revise, name="revise-proposal"),
+    path("proposals/<id>/publish", proposal.publish, name="publish-proposal"),
+    path("proposals/<id>/accept", proposal.accept, name="accept-proposal"),
+    path("proposals/<id>/object", proposal.object_to, name="object-to-proposal"),
+    path("proposals/<id>/withdraw", proposal.withdraw, name="withdraw-proposal"),
     path("connections", connections.connections, name="connections"),
     path("connections/<id>", connections.connection, name="connection"),
     path("connections/<id>/abandon", connections.abandon, name="abandon"),

@@ -9,7 +9,7 @@ from agreements import queries
 from agreements.gate import impact
 from agreements.gate.impact import Hit
 from agreements.gate.models import OBJECTED, OPEN, Notice, Override, Proposal
-from agreements.gate.views import standings
+from agreements.gate.views.shared import standings
 from agreements.models import BINDING, Agreement
 from agreements.naming import named
 from contracts.models import Contract

@@ -6,7 +6,7 @@ from django import template
 
 from agreements.gate import impact
 from agreements.gate.models import Proposal
-from agreements.gate.views import judged
+from agreements.gate.views.shared import judged
 from contracts.candidates import Candidate
 from contracts.formats.loading import load_value
 from contracts.models import Version

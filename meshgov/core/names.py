@@ -1,5 +1,6 @@
 """Dotted names such as `orders.amount`, and the addresses of servers."""
 
+import functools
 import re
 
 _STEP = re.compile(r'"((?:[^"]|"")+)"|([^."]+)')
@@ -14,6 +15,7 @@ def quoted(step: str) -> str:
     return '"' + step.replace('"', '""') + '"'
 
 
+@functools.lru_cache(maxsize=2**15)
 def split(path: str) -> tuple[str, ...]:
     """The reverse of `join`. Text that is no path is one step."""
     matches = list(_STEP.finditer(path))
