@@ -117,7 +117,8 @@ def format_of(value: Any) -> str:
     if first.get("type") in ("record", "error") or {"protocol", "types"} <= keys:
         return "avro"
     if isinstance(value, dict):
-        if "dataContractSpecification" in keys or (isinstance(models, dict) and "info" in keys):
+        has_head = "info" in keys or ("apiVersion" in keys and "schema" not in keys)
+        if "dataContractSpecification" in keys or (isinstance(models, dict) and has_head):
             return DCS
         if as_text(first.get("kind")).lower() == "dataproduct":
             return ""

@@ -247,3 +247,19 @@ def test_every_key_of_the_standard_is_known():
     assert {"slaProperties", "schema"} <= standard.form(standard.schema()).known
     assert standard.named("Server").when("s3").required == ["server", "type", "location"]
     assert "maxLength" not in standard.named("SchemaProperty").when("integer")["logicalTypeOptions"].known
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "apiVersion: v3.0.0\nkind: DataContract\nid: orders\nversion: 1.0.0\nschema: [{name: n, type: integer}]",
+        "dataContractSpecification: 1.1.0\nid: orders\ninfo: {version: 1.0.0}\nschema: [{name: n, type: integer}]",
+        "apiVersion: v3.0.0\nid: orders\nversion: 1.0.0\nmodels: {orders: {fields: {n: {type: integer}}}}",
+        "$schema: x.json\nkind: DataContract\nid: orders\nversion: 1.0.0\n"
+        "schema: [{name: orders, properties: [{name: n, logicalType: integer}]}]",
+    ],
+)
+def test_a_list_of_columns_or_a_mix_of_two_standards_keeps_its_columns(text):
+    contract = load(text.encode()).usable().contract
+    assert [(found.path, found.column.logical_type) for found in contract.columns] == [("orders.n", "integer")]
+    assert contract.version == "1.0.0"

@@ -15,8 +15,9 @@ from meshgov.core.values import Json, as_dict, as_list, as_text, stated
 
 _TOP = frozenset(
     "dataContractSpecification id info servers terms models definitions servicelevels links tags schema examples"  # noqa: SIM905
-    " quality provider consumer serviceLevelAgreements custom".split()
+    " quality provider consumer serviceLevelAgreements custom $schema".split()
 )
+_ODCS_HEAD = ("name", "version", "status", "domain", "team", "slaProperties")
 _INFO = frozenset({"id", "title", "version", "status", "description", "owner", "contact", "noticePeriod"})
 _TERMS = frozenset({"purpose", "usage", "limitations", "policies", "billing", "costs", "noticePeriod"})
 _CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP"}
@@ -30,8 +31,11 @@ def read(source: Source, value: Json) -> Placed:
     document = respelled(value, _TOP, source.report)
     contract = Placed({"id": None}, at=value)
     contract.take_all(document, {"id": "", "tags": "", "customProperties": ""})
-    document.pop("dataContractSpecification", None)
+    for key in ("dataContractSpecification", "apiVersion", "kind", "$schema"):
+        document.pop(key, None)
     _info(contract, _section(document, "info", _INFO, source))
+    # People mix the two standards, and put ODCS's head on top of `models`.
+    contract.take_all(document, {key: "" for key in _ODCS_HEAD if key not in contract})
     _terms(contract, _section(document, "terms", _TERMS, source))
     if {"provider", "consumer"} & document.keys():
         _agreement(contract, document)
@@ -122,7 +126,9 @@ def _server(name: str, given: Any, line: int) -> Any:
 
 def _embedded_schema(contract: Placed, document: Placed, source: Source) -> None:
     """Beside `models`, a `schema` only says the same again in the platform's terms, and is kept as it is."""
-    if document.get("schema") and not contract.get("schema"):
+    if isinstance(document.get("schema"), list) and not contract.get("schema"):
+        contract.take(document, "schema")
+    elif document.get("schema") and not contract.get("schema"):
         line = line_of(document, "schema")
         contract.add("schema", *embedded.tables(as_dict(document.pop("schema")), line, source))
 

@@ -10,14 +10,25 @@ from contracts.spec.repairs.mending import Mender, Repair
 from contracts.spec.repairs.standard import API_VERSION
 from contracts.spec.spelling import folded, near_miss
 from contracts.spec.versions import FIRST, Version
-from meshgov.core.values import as_list, as_text
+from meshgov.core.values import Json, as_dict, as_list, as_text
 from meshgov.core.words import listed
 
 _STATUS_WORDS = {status: status for status in STATUSES}
 _STATUS_WORDS |= dict.fromkeys(("current", "approved", "production", "prod", "published", "live", "stable"), "active")
 _STATUS_WORDS |= dict.fromkeys(("indevelopment", "development", "dev", "inreview", "review", "test"), "draft")
 _STATUS_WORDS |= dict.fromkeys(("inactive", "archived", "decommissioned"), "retired")
+_TABLE_TYPES = ("", "object", "table", "view", "topic", "file", "blob")
 _OUR_PROPERTIES = frozenset({"noticePeriod", "renamedFrom"})
+
+
+def is_flat(schema: object) -> bool:
+    """Whether a list that should hold tables holds columns: each has a type that no table has."""
+
+    def is_column(entry: Json) -> bool:
+        kind = folded(as_text(entry.get("logicalType") or entry.get("type")))
+        return kind not in _TABLE_TYPES and not entry.keys() & {"columns", "fields", "properties"}
+
+    return isinstance(schema, list) and bool(schema) and all(is_column(as_dict(entry)) for entry in schema)
 
 
 def _contract(node: Placed, mender: Mender) -> None:
@@ -32,6 +43,10 @@ def _contract(node: Placed, mender: Mender) -> None:
     if isinstance(node.get("servicelevels"), dict):
         mender.say(findings.OLD_KEY, node, "servicelevels", "servicelevels is read as slaProperties.")
         older_terms.add_service_levels(node, node.pop("servicelevels"), mender.report)
+    if is_flat(node.get("schema")):
+        name = as_text(node.get("name") or node["id"])
+        mender.say(findings.REPAIRED, node, "schema", f"schema lists columns, which are read as the table {name}.")
+        node["schema"] = [Placed({"name": name, "properties": node["schema"]}, at=line_of(node, "schema"))]
     tables = as_list(node.get("schema"))
     if "quality" in node and len(tables) == 1 and isinstance(tables[0], dict) and "name" in tables[0]:
         mender.say(
@@ -112,6 +127,7 @@ CONTRACT = Repair(
     | {"quantumName": "dataProduct", "slaDefaultColumn": "slaDefaultElement", "serviceLevels": "servicelevels"}
     | {"sla": "slaProperties", "pricing": "price"},
     frozenset({"servicelevels", "quality"}),
+    ignored=("$schema",),
 )
 MEMBER = Repair(_member, {"comment": "description"}, ignored=("date",))
 ROLE = Repair(old_keys={"name": "role"})
