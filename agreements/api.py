@@ -6,7 +6,7 @@ from django.db.models import Q
 from django.http import HttpResponse
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 
-from agreements import queries, rules
+from agreements import leavers, queries, rules
 from agreements.commands import ending, negotiation, progress
 from agreements.commands.actions import ACTIONS
 from agreements.commands.negotiation import Answer
@@ -15,10 +15,10 @@ from agreements.representation import Access, as_json
 from agreements.terms import AccessBody, Consumer, Provisioning, Report
 from meshgov.core.errors import Invalid, NotFound
 from meshgov.core.people.models import ADMIN, CONNECTOR
-from meshgov.core.people.queries import actor_names
+from meshgov.core.people.queries import actor_names, person
 from meshgov.core.shapes import parse
 from meshgov.core.web.api import Endpoint, reply
-from meshgov.core.web.openapi import lists, query
+from meshgov.core.web.openapi import OBJECT, lists, query
 from meshgov.core.words import listed
 
 CONSUMER_TYPES = {
@@ -141,3 +141,12 @@ class ProvisioningStep(Endpoint):
         if step not in progress.STEPS:
             raise NotFound("unknown-action", f"The steps are {listed(progress.STEPS)}.")
         return reply(progress.report(self.actor, id, step, parse(Report, self.body())).provisioning.dump())
+
+
+class Remainder(Endpoint):
+    roles = (ADMIN,)
+
+    @extend_schema(responses=OBJECT)
+    def get(self, _: object, email: str) -> HttpResponse:
+        """What a person can still read once they are deactivated, through logins of their own or of their teams."""
+        return reply(leavers.remainder(person(email)))

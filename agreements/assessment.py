@@ -10,6 +10,8 @@ from contracts.models import Contract, Product
 from contracts.queries import Outlet
 from contracts.spec import model as spec
 from contracts.spec.classification import INTERNAL, RESTRICTED, above
+from meshgov.core import folders
+from meshgov.core.connections.location import is_bucket
 from meshgov.core.connections.models import Connection
 from meshgov.core.connections.queries import covering, is_uncovered
 from meshgov.core.errors import Invalid
@@ -119,7 +121,8 @@ def _roles(contract: spec.Contract, server: spec.Server) -> list[spec.Role]:
 
 def basis_of(deal: Deal, contract: Contract, server: spec.Server, chosen: list[spec.Located]) -> Basis:
     live = contract.version.spec
-    levels = classifications.levels(live, chosen)
+    beyond = _in_the_same_files(live, server, chosen) if deal.terms.principal and is_bucket(server.address) else []
+    levels = classifications.levels(live, [*chosen, *beyond])
     readings = [_reading(found, server, levels[found.path]) for found in chosen]
     guarded_role = any(r.role == deal.terms.role and r.second_level_approvers.strip() for r in _roles(live, server))
     uncovered = is_uncovered(server.platform, server.address)
@@ -131,8 +134,18 @@ def basis_of(deal: Deal, contract: Contract, server: spec.Server, chosen: list[s
         server=server.public(),
         address=server.address,
         readings=readings,
+        beyond=[_reading(found, server, levels[found.path]) for found in beyond],
         needs=[who for who, needed in needs.items() if needed],
     )
+
+
+def _in_the_same_files(live: spec.Contract, server: spec.Server, chosen: list[spec.Located]) -> list[spec.Located]:
+    paths, asked = {server.locate(found.table)[0] for found in chosen}, {found.path for found in chosen}
+    return [
+        c
+        for c in live.columns
+        if c.path not in asked and any(folders.covers(p, server.locate(c.table)[0]) for p in paths)
+    ]
 
 
 def _reading(found: spec.Located, server: spec.Server, level: str) -> Reading:
@@ -159,7 +172,7 @@ def approves_itself(deal: Deal, basis: Basis, usual_reassessment: date, replacin
     ):
         return False
     connection = covering(basis.address)
-    may_give = not above(basis.level, INTERNAL) or bool(connection and connection.is_sandbox)
+    may_give = not above(basis.exposure, INTERNAL) or bool(connection and connection.is_sandbox)
     return may_give and (deal.info.next_reassessment_date or usual_reassessment) <= usual_reassessment
 
 

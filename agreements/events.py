@@ -34,6 +34,8 @@ class AccessCreated(Offer):
     replaces_generation: int | None = None
     # An unlisted principal that an administrator declared, and that a take-over keeps.
     vouched_principal: str | None = None
+    # It replaces inherited access, or an agreement that did.
+    takes_over: bool = False
 
 
 @event(ACCESS, SHARED)
@@ -63,6 +65,14 @@ class AccessCountered(Offer):
 @event(ACCESS)
 class AccessRebased(Offer):
     """A new contract version, classification or connection changed what the terms mean, or who must approve."""
+
+
+@event(ACCESS)
+class AccessHandedOver(AccessRebased):
+    """An administrator handed the provider's or the consumer's product to another team."""
+
+    # The consumer's principal, which holds though the connection may not list it for the new team.
+    vouched_principal: str | None = None
 
 
 @event(ACCESS)

@@ -47,8 +47,6 @@ def product_is_unused(tx: Tx, event: Event) -> None:
 @guards(registry_events.DataProductUpdated)
 def ports_in_use_stay(tx: Tx, event: registry_events.DataProductUpdated) -> None:
     product = registry.product(event.id)
-    if event.team_id != product.team_id:
-        _refuse("The data product cannot change its team", _around_product(event.id))
     if event.status == spec.RETIRED != product.status:
         _refuse("The data product cannot be retired", _around_product(event.id))
     ports = {port.name: port for port in event.ports}
@@ -72,12 +70,6 @@ def ports_in_use_stay(tx: Tx, event: registry_events.DataProductUpdated) -> None
 @guards(registry_events.DataContractDeleted)
 def contract_is_unused(tx: Tx, event: Event) -> None:
     _refuse("The contract cannot be deleted", queries.holding().filter(contract_id=event.id))
-
-
-@guards(registry_events.DataContractUpdated)
-def contract_in_use_keeps_its_team(tx: Tx, event: registry_events.DataContractUpdated) -> None:
-    if event.status != spec.DRAFT and event.team_id != registry.contract(event.id).team_id:
-        _refuse("The contract cannot change its team", queries.holding().filter(contract_id=event.id))
 
 
 @guards(connection_events.ConnectionDeleted, connection_events.ConnectionUpdated)

@@ -1,10 +1,13 @@
 from datetime import date, datetime
+from functools import cached_property
 
 from django.db import models
 from django.db.models import Q
 from django_fsm import FSMField, transition
 
+from agreements.provisioning.platform import Cell, files_at
 from agreements.terms import Approval, Basis, Deal, Provisioning
+from meshgov.core.connections.location import is_bucket
 from meshgov.core.fields import Projection, StateMachine, id_field, shaped
 from meshgov.core.shapes import Labels
 
@@ -35,6 +38,8 @@ class Agreement(StateMachine, Projection):
     requesters = shaped(list[str], default=list)
     approvals = shaped(list[Approval], default=list)
     inherited = models.BooleanField(default=False)
+    # It replaces inherited access, so grants that others made are to give way to ours.
+    takes_over = models.BooleanField(default=False)
     vouched_principal = id_field(default="")
     replaces = id_field(default="", db_index=True)
     replaces_generation = models.IntegerField(null=True)
@@ -76,6 +81,13 @@ class Agreement(StateMachine, Projection):
     def is_binding(self) -> bool:
         return self.state in BINDING
 
+    @cached_property
+    def cells(self) -> frozenset[Cell]:
+        """What it reads, in the smallest pieces that the platform can grant."""
+        if is_bucket(self.address):
+            return frozenset(files_at(reading.schema_name) for reading in self.basis.readings)
+        return frozenset(Cell(r.schema_name, r.table, r.column) for r in self.basis.readings)
+
     @property
     def next_deadline(self) -> datetime | None:
         times = [self.ends_at, None if self.active else self.starts_at] if self.is_binding else []
@@ -116,17 +128,3 @@ class Agreement(StateMachine, Projection):
 
     @transition(state, source=BINDING, target=TERMINATED)
     def end(self) -> None: ...
-
-
-class Pass(models.Model):
-    """What the last reconcile of a connection saw. A measurement, so no projection."""
-
-    connection_id = id_field(primary_key=True)
-    # Whoever asks for a pass raises `asked`, and waits until `answered` has caught up.
-    asked = models.BigIntegerField(default=0)
-    answered = models.BigIntegerField(default=0)
-    finished_at = models.DateTimeField(null=True)
-    error = models.TextField(default="")
-    # Each role that the connection lists as a principal, with the logins that can use it.
-    principals = shaped(dict[str, list[str]], default=dict)
-    observed_at = models.DateTimeField(null=True)

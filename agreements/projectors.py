@@ -82,6 +82,8 @@ def _live(agreement: Agreement, event: Event) -> None:
             agreement.ends_at = min(agreement.ends_at or agreement.changed_at, agreement.changed_at)
         case events.AccessReassessed() | events.AccessReassessmentDue():
             agreement.reassess_on = event.reassess_on
+        case events.AccessHandedOver():
+            agreement.vouched_principal = event.vouched_principal or agreement.vouched_principal
         case events.AccessLabelled():
             agreement.labels = event.labels
         case events.AccessAbandoned():
@@ -95,9 +97,9 @@ def _begin(agreement: Agreement, event: events.AccessCreated, recorded: Recorded
     agreement.position, agreement.created_at = recorded.position, recorded.time
     agreement.id, agreement.generation, agreement.labels = event.id, event.generation, event.labels
     agreement.replaces, agreement.replaces_generation = event.replaces or "", event.replaces_generation
-    agreement.vouched_principal = event.vouched_principal or ""
-    # Readable, within PostgreSQL's 63 bytes, and unique even where two meshgovs share a cluster.
-    agreement.role = f"meshgov_{re.sub('[^a-z0-9]+', '_', event.id.lower())[:24].strip('_')}_{recorded.uuid.hex[-12:]}"
+    agreement.vouched_principal, agreement.takes_over = event.vouched_principal or "", event.takes_over
+    # Readable, within MySQL's 32 characters, and unique even where two meshgovs share a cluster.
+    agreement.role = f"meshgov_{re.sub('[^a-z0-9]+', '_', event.id.lower())[:11].strip('_')}_{recorded.uuid.hex[-12:]}"
     if event.side == PROVIDER:
         agreement.provider_counters()
     else:

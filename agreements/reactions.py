@@ -5,7 +5,8 @@ from functools import cache
 
 from agreements import assessment, events, queries
 from agreements.commands import lifecycle, moving
-from agreements.models import WAITING, Agreement, Pass
+from agreements.models import WAITING, Agreement
+from agreements.provisioning.models import Leftover, Pass
 from agreements.terms import Basis, Reading
 from contracts import classifications
 from contracts import events as registry_events
@@ -13,7 +14,7 @@ from contracts import queries as registry
 from contracts.events import Change
 from contracts.models import Contract, DescribedTable
 from contracts.spec import model as spec
-from contracts.spec.classification import RESTRICTED, above, highest
+from contracts.spec.classification import INTERNAL, RESTRICTED, above, highest
 from meshgov.core.actors import SYSTEM
 from meshgov.core.connections import events as connection_events
 from meshgov.core.log.commands import Tx
@@ -39,12 +40,33 @@ def follow_classifications(tx: Tx, recorded: Recorded[registry_events.ColumnsMar
     _rebase_all(tx, queries.live().filter(contract_id__in=sharing), voids=rose)
 
 
+@follows(registry_events.DataProductUpdated)
+def follow_consumer(tx: Tx, recorded: Recorded[registry_events.DataProductUpdated]) -> None:
+    """What a product reads goes with it to its new team. Approvals that were given for the old one are void."""
+    team_id = recorded.event.team_id
+    for agreement in queries.live().filter(consumer_product=recorded.event.id).exclude(consumer_team=team_id):
+        consumer = agreement.deal.consumer.model_copy(update={"team_id": team_id})
+        connection, principal = lifecycle.provisioner_of(agreement), agreement.principal
+        is_listed = connection is not None and connection.lists(principal, agreement.consumer_team, None)
+        agreement = lifecycle.note(
+            tx,
+            agreement,
+            events.AccessHandedOver,
+            revision=agreement.revision + agreement.is_waiting,
+            deal=agreement.deal.model_copy(update={"consumer": consumer}),
+            basis=agreement.basis,
+            vouched_principal=principal if is_listed else None,
+        )
+        lifecycle.settle(tx, agreement, new_terms=True)
+
+
 @follows(connection_events.ConnectionSaved, connection_events.ConnectionDeleted)
 def follow_connections(tx: Tx, recorded: Recorded[Event]) -> None:
     # Whether an administrator must approve depends on all the connections of a platform.
     _rebase_all(tx, Agreement.objects.filter(state__in=WAITING), voids=False)
     if isinstance(recorded.event, connection_events.ConnectionDeleted):
-        Pass.objects.filter(connection_id=recorded.event.id).delete()
+        for model in (Pass, Leftover):
+            model.objects.filter(connection_id=recorded.event.id).delete()
     else:
         schedule.now("reconcile", recorded.event.id)
 
@@ -93,9 +115,10 @@ def _rebase(tx: Tx, agreement: Agreement, contract: Contract, change: Change | N
     if new == old:
         return
     voided = voids and agreement.is_waiting and _substance(new) != _substance(old)
-    agreement = lifecycle.note(
-        tx, agreement, events.AccessRebased, SYSTEM, revision=agreement.revision + voided, deal=deal, basis=new
-    )
+    kind, by = (events.AccessRebased, SYSTEM) if new.team_id == old.team_id else (events.AccessHandedOver, None)
+    agreement = lifecycle.note(tx, agreement, kind, by, revision=agreement.revision + voided, deal=deal, basis=new)
+    if new.team_id != old.team_id and (connection := lifecycle.provisioner_of(agreement)):
+        schedule.now("reconcile", connection.id)
     if agreement.is_waiting:
         lifecycle.settle(tx, agreement, new_terms=voided)
     else:
@@ -103,7 +126,7 @@ def _rebase(tx: Tx, agreement: Agreement, contract: Contract, change: Change | N
 
 
 def _substance(basis: Basis) -> object:
-    return basis.address, set(basis.readings)
+    return basis.address, basis.team_id, set(basis.readings), set(basis.beyond)
 
 
 def _server_now(name: str, live: spec.Contract, renamed: dict[str, str | None]) -> spec.Server | None:
@@ -154,6 +177,7 @@ def _may_read(agreement: Agreement, found: spec.Located, before: Reading | None,
 def _follow_in_force(tx: Tx, agreement: Agreement, old: Basis, successors: dict[str, str | None]) -> None:
     before = {successors.get(reading.path, reading.path): reading.classification for reading in old.readings}
     risen = [r.path for r in agreement.basis.readings if above(r.classification, before.get(r.path, r.classification))]
+    risen += [r.path for r in agreement.basis.beyond if above(r.classification, highest([INTERNAL, old.exposure]))]
     if risen:
         due = min(tx.now.date(), agreement.reassess_on or tx.now.date())
         reason = f"The classification of {listed(risen)} rose."

@@ -1,6 +1,7 @@
 """An agreement as the API shows it."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from datetime import datetime
 
 from pydantic import Field
@@ -9,7 +10,10 @@ from agreements import approvals
 from agreements.commands.lifecycle import provisioner_of
 from agreements.gate.models import OPEN, Notice
 from agreements.models import REJECTED, WITHDRAWN, Agreement
+from agreements.provisioning.leftovers import OldGrant
+from agreements.review.service import old_grants
 from agreements.terms import AccessBody, Approval, Provisioning
+from contracts.spec.classification import INTERNAL, above
 from meshgov.core.connections.queries import covering
 from meshgov.core.log.events import stamp
 from meshgov.core.people.queries import emails
@@ -35,6 +39,7 @@ class Access(AccessBody):
     notes: list[str]
     proposal_id: str | None = Field(description="The open proposal that breaks something that it reads.")
     provisioning: Provisioning | None
+    old_grants: list[OldGrant] = Field(description="What others granted, after a proved take-over or after the end.")
 
 
 def lacks_role(agreement: Agreement) -> bool:
@@ -50,6 +55,10 @@ def notes(agreement: Agreement) -> list[str]:
         found.append(
             f"The platform cannot grant part of a column. For {listed(nested)}, the whole column becomes readable."
         )
+    if beyond := agreement.basis.beyond:
+        sensitive = [f"{r.path} ({r.classification})" for r in beyond if above(r.classification, INTERNAL)]
+        others = [*sensitive, *(r.path for r in beyond if not above(r.classification, INTERNAL))]
+        found.append(f"The platform grants whole files, and not columns. With these, {listed(others)} can be read too.")
     return found
 
 
@@ -58,6 +67,7 @@ def as_json(agreements: Iterable[Agreement], *, past: bool = False) -> Iterator[
     addresses, directory = emails(a.consumer_user for a in agreements), approvals.Directory()
     coming = Notice.objects.filter(proposal__state=OPEN, agreement__in=[] if past else agreements)
     proposals = dict(coming.values_list("agreement_id", "proposal_id"))
+    left = old_grants([] if past else agreements)
     for agreement in agreements:
         waiting: list[Json] = []
         if agreement.is_waiting and past:
@@ -72,6 +82,7 @@ def as_json(agreements: Iterable[Agreement], *, past: bool = False) -> Iterator[
             facts["notes"].append(
                 f"The proposal {proposal_id} announces a change that breaks what this agreement reads."
             )
+        facts["oldGrants"] = list(map(asdict, left.get(agreement.position, ())))
         yield facts | {"waitingFor": waiting, "proposalId": proposal_id}
 
 

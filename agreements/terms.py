@@ -149,6 +149,8 @@ class Basis(Shape):
     server: Json
     address: str
     readings: list[Reading]
+    # What was not asked for and becomes readable all the same, where a platform grants whole files.
+    beyond: list[Reading] = []
     # Whose approval it takes: provider, compliance, admin.
     needs: list[str]
 
@@ -159,6 +161,10 @@ class Basis(Shape):
     @property
     def level(self) -> str:
         return highest(reading.classification for reading in self.readings)
+
+    @property
+    def exposure(self) -> str:
+        return highest(reading.classification for reading in (*self.readings, *self.beyond))
 
 
 class Approval(Shape):

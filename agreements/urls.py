@@ -1,10 +1,13 @@
 from django.urls import path
 
+from agreements.adoption.views import adopt
 from agreements.gate.views import candidate, proposal
+from agreements.review.views import review
 from agreements.views import acting, connections, inbox, pages
 
 urlpatterns = [
     path("inbox", inbox.inbox, name="inbox"),
+    path("review", review, name="review"),
     path("products/<id>/request", acting.request_access, name="request"),
     path("agreements", pages.agreements, name="agreements"),
     path("agreements/<id>", pages.agreement, name="agreement"),
@@ -23,6 +26,8 @@ urlpatterns = [
     path("connections", connections.connections, name="connections"),
     path("connections/<id>", connections.connection, name="connection"),
     path("connections/<id>/abandon", connections.abandon, name="abandon"),
+    path("connections/<id>/adopt", adopt, name="adopt"),
+    path("connections/<id>/confirm", connections.confirm_removals, name="confirm-removals"),
     path("connections/<id>/test", connections.test, name="test-connection"),
     path("connections/<id>/reconcile", connections.reconcile, name="reconcile"),
 ]

@@ -8,15 +8,15 @@ from pydantic import Field
 
 from contracts import queries, search
 from contracts.changes.comparison import Comparison
-from contracts.commands import contracts, products
+from contracts.commands import contracts, handover, products
 from contracts.commands.ownership import require_editor
 from contracts.formats import exporting
 from contracts.formats.loading import load
 from contracts.models import Contract, Product, Version
 from contracts.spec.reading import read_mapping, to_yaml
 from meshgov.core.log.events import stamp
-from meshgov.core.people.models import COMPLIANCE
-from meshgov.core.shapes import Shape, Text, parse
+from meshgov.core.people.models import ADMIN, COMPLIANCE
+from meshgov.core.shapes import Name, Shape, Text, parse
 from meshgov.core.values import Json
 from meshgov.core.web.api import Endpoint, reply
 from meshgov.core.web.openapi import OBJECT, deletes, lists, query
@@ -158,3 +158,18 @@ class OneDataProduct(Endpoint):
         """Deletes a data product on which no agreement or grant rests."""
         products.delete_product(self.actor, id)
         return reply({"id": id})
+
+
+class HandoverBody(Shape):
+    team_id: Name
+
+
+class Handover(Endpoint):
+    roles = (ADMIN,)
+
+    @extend_schema(request=HandoverBody, responses=OBJECT)
+    def post(self, _: object, id: str) -> HttpResponse:
+        """Hands a product to another team, with its contracts, its agreements, and its tables on the connections."""
+        moved = handover.hand_over(self.actor, id, parse(HandoverBody, self.body()).team_id)
+        ids = {"dataProductIds": [p.id for p in moved.products], "dataContractIds": [c.id for c in moved.contracts]}
+        return reply({"id": id, "teamId": queries.product(id).team_id} | ids)

@@ -110,6 +110,9 @@ class DataProductCreated(ProductSaved):
 class DataProductUpdated(ProductSaved):
     """A data product or its ports changed."""
 
+    # The team that it belonged to, if an administrator has just handed it to another.
+    handed_from: str | None = None
+
 
 @event("dataproduct", SHARED)
 class DataProductDeleted(Event):

@@ -1,12 +1,13 @@
 from django.urls import path
 
-from contracts.views import browse, compare, downloads, edit, editor
+from contracts.views import browse, compare, downloads, edit, editor, handover
 
 urlpatterns = [
     path("", browse.catalog, name="catalog"),
     path("new/product", edit.product, name="new-product"),
     path("products/<id>", browse.product, name="product"),
     path("products/<id>/edit", edit.product, name="edit-product"),
+    path("products/<id>/handover", handover.hand_over, name="hand-over"),
     path("products/<id>/delete", edit.delete_product, name="delete-product"),
     path("contracts", browse.contracts, name="contracts"),
     path("new/contract", edit.contract, name="new-contract"),

@@ -1,11 +1,13 @@
 """The MESHGOV_* settings, read from the environment and checked."""
 
 import os
+import re
 import secrets
+from datetime import timedelta
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from filelock import FileLock
 from platformdirs import user_data_path
@@ -13,6 +15,10 @@ from platformdirs import user_data_path
 from meshgov.core.errors import Invalid
 
 MIN_SECRET_KEY = 32
+DEFAULT_URL = "http://127.0.0.1:8000"
+# The wheel ships the pages inside the package; a checkout has them beside it.
+_package = Path(__file__).parent
+PAGES = _package / "templates" if (_package / "templates").is_dir() else _package.parent / "templates"
 
 
 def setting(name: str) -> str:
@@ -87,19 +93,46 @@ def remember_address(url: str) -> None:
         (home() / "address").write_text(url)
 
 
-def last_address() -> str:
+def address() -> str:
     file = home() / "address"
-    return file.read_text() if file.exists() else ""
+    return public_url() or (file.read_text() if file.exists() else DEFAULT_URL)
 
 
-def seconds(name: str, default: float) -> float:
+def mail_server() -> dict[str, Any] | None:
+    if not (url := setting("SMTP_URL")):
+        return None
+    try:
+        parts = urlsplit(url)
+        port = parts.port or {"smtp": 587 if parts.username else 25, "smtps": 465}[parts.scheme]
+        tls = {("smtp", ""): "starttls", ("smtp", "tls=off"): "off", ("smtps", ""): "implicit"}[
+            parts.scheme, parts.query
+        ]
+    except (ValueError, KeyError):
+        parts = urlsplit("")
+    if not parts.hostname or parts.path.strip("/") or parts.fragment:
+        raise _bad("SMTP_URL", "must look like smtp://user:password@host:587, with / ? # and % percent-encoded")
+    if not re.fullmatch(r"[^\s@<>]+@[^\s@<>]+|[^\r\n<>]*<[^\s@<>]+@[^\s@<>]+>", sender := setting("MAIL_FROM")):
+        raise _bad("MAIL_FROM", "must be the address that e-mail is sent from")
+    login = {"user": unquote(parts.username or ""), "password": unquote(parts.password or "")}
+    return {"host": parts.hostname, "port": port, "tls": tls, "sender": sender} | login
+
+
+def _number(name: str, default: float, unit: str, most: int) -> float:
     try:
         value = float(setting(name) or default)
     except ValueError:
         value = 0
-    if not 0 < value <= 86400:
-        raise _bad(name, "must be a number of seconds, above 0 and at most 86400")
+    if not 0 < value <= most:
+        raise _bad(name, f"must be a number of {unit}, above 0 and at most {most}")
     return value
+
+
+def days(name: str, default: float) -> timedelta:
+    return timedelta(days=_number(name, default, "days", 365))
+
+
+def seconds(name: str, default: float) -> float:
+    return _number(name, default, "seconds", 86400)
 
 
 def networks(name: str) -> list[IPv4Network | IPv6Network]:

@@ -1,11 +1,14 @@
-from pathlib import Path
-
 from meshgov import config
 
 MESHGOV_URL = config.public_url()
 MESHGOV_BROKER_URL = config.broker_url()
 MESHGOV_RECONCILE_SECONDS = config.seconds("RECONCILE_SECONDS", 300)
 MESHGOV_WEBHOOK_ALLOW = config.networks("WEBHOOK_ALLOW")
+MESHGOV_MAIL = config.mail_server()
+MESHGOV_REMIND_AFTER = config.days("REMIND_DAYS", 3)
+MESHGOV_ESCALATE_AFTER = config.days("ESCALATE_DAYS", 7)
+# Where the links in messages lead. `serve` corrects it once it listens.
+MESHGOV_ADDRESS = config.address()
 # Only `meshgov demo` switches this on. No variable of the environment can.
 MESHGOV_DEMO = False
 
@@ -43,13 +46,10 @@ MIDDLEWARE = [
 ]
 ROOT_URLCONF = "meshgov.urls"
 
-# The wheel ships the pages inside the package; a checkout has them beside it.
-_package = Path(__file__).parent
-_pages = _package / "templates" if (_package / "templates").is_dir() else _package.parent / "templates"
 TEMPLATES = [
     {
         "BACKEND": "django.template.backends.django.DjangoTemplates",
-        "DIRS": [_pages],
+        "DIRS": [config.PAGES],
         "APP_DIRS": True,
         "OPTIONS": {
             "builtins": [
@@ -67,7 +67,7 @@ TEMPLATES = [
 ]
 FORM_RENDERER = "meshgov.core.web.forms.Renderer"
 STATIC_URL = "/static/"
-STATICFILES_DIRS = [_pages / "static"]
+STATICFILES_DIRS = [config.PAGES / "static"]
 WHITENOISE_USE_FINDERS = True
 
 AUTH_USER_MODEL = "core.User"

@@ -4,12 +4,16 @@ from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 
 from agreements import api as agreements
+from agreements.adoption import api as adoption
 from agreements.gate import api as gate
 from agreements.provisioning import api as provisioning
+from agreements.review import api as review
+from compliance.reports import api as reports
 from contracts import api as registry
 from meshgov.core.connections import api as connections
 from meshgov.core.log import api as log
 from meshgov.core.log.models import Head
+from meshgov.core.messages import api as messages
 from meshgov.core.people import api as people
 from meshgov.core.teams import api as teams
 from meshgov.core.web.api import reply
@@ -33,6 +37,8 @@ API = {
     "people/<str:email>/invite": people.Invitation,
     "people/<str:email>/deactivate": people.Deactivation,
     "people/<str:email>/reactivate": people.Reactivation,
+    "people/<str:email>/access": agreements.Remainder,
+    "messages": messages.Messages,
     "keys": people.Keys,
     "keys/<str:id>": people.OneKey,
     "teams": teams.Teams,
@@ -40,6 +46,7 @@ API = {
     "connections": connections.Connections,
     "connections/<str:id>": connections.OneConnection,
     "connections/<str:id>/abandon": provisioning.Abandonment,
+    "connections/<str:id>/confirm": provisioning.Confirmation,
     "connections/<str:id>/test": provisioning.ConnectionTest,
     "connections/<str:id>/reconcile": provisioning.Reconciliation,
     "datacontracts": registry.DataContracts,
@@ -58,12 +65,17 @@ API = {
     "proposals/<str:id>/withdraw": gate.Withdrawal,
     "dataproducts": registry.DataProducts,
     "dataproducts/<str:id>": registry.OneDataProduct,
+    "dataproducts/<str:id>/handover": registry.Handover,
     "access": agreements.Agreements,
     "access/<str:id>": agreements.OneAgreement,
     "access/<str:id>/history": agreements.History,
     "access/<str:id>/provisioning": agreements.ProvisioningRecord,
     "access/<str:id>/provisioning/<str:step>": agreements.ProvisioningStep,
     "access/<str:id>/<str:action>": agreements.Action,
+    "adoption": adoption.Knowledge,
+    "review": review.Review,
+    "review/grants": review.OldGrants,
+    "reports/<str:name>": reports.OneReport,
     "events": log.Events,
     "webhooks": webhooks.Webhooks,
     "webhooks/<str:id>": webhooks.OneWebhook,

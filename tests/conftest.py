@@ -4,7 +4,9 @@ import pytest
 from django.conf import settings
 
 from meshgov.core import clock
+from meshgov.demo.postgres import free_port
 from tests.support.mesh import InProcess
+from tests.support.platforms import MySqlServer, OnAws, OnMySql
 from tests.support.servers import Receiver, Warehouse, postgres
 
 
@@ -57,3 +59,28 @@ def governed(empty, warehouse):
 def receiver():
     with contextlib.closing(Receiver()) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def mysql_server():
+    with contextlib.closing(MySqlServer()) as server:
+        yield server
+
+
+@pytest.fixture
+def mysql(mysql_server):
+    with contextlib.closing(OnMySql(mysql_server)) as site:
+        yield site
+
+
+@pytest.fixture
+def aws(monkeypatch):
+    from moto.moto_api._internal.models import moto_api_backend
+    from moto.server import ThreadedMotoServer
+
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
+    server.start()
+    yield OnAws(f"http://127.0.0.1:{port}")
+    server.stop()
+    moto_api_backend.reset()

@@ -142,7 +142,7 @@ def test_grants_return_after_a_rebuild_and_leave_a_renamed_table(mesh, warehouse
 def test_a_lost_grant_option_is_named_with_the_statement_that_mends_it(mesh, warehouse):
     mesh.granted()
     warehouse.run("ALTER DEFAULT PRIVILEGES FOR ROLE etl REVOKE SELECT ON TABLES FROM steward")
-    assert "made again in sales" in mesh.ok("admin", "POST", "connections/shop/test")["checks"][-1]["detail"]
+    assert "made again in sales" in str(mesh.ok("admin", "POST", "connections/shop/test")["checks"])
     warehouse.rebuild_orders()
     mesh.reconcile()
     assert mesh.status() == "provisioning-failed"
@@ -171,7 +171,7 @@ def test_access_ends_even_after_our_grant_option_was_revoked(mesh, warehouse):
 
 def test_a_grant_that_postgresql_only_warns_about_is_a_failure(mesh, warehouse):
     warehouse.run("REVOKE GRANT OPTION FOR SELECT ON sales.orders FROM steward", "etl")
-    with platform.connect(connection("shop"), PASSWORD) as session:
+    with platform.connect(connection("shop").location, PASSWORD, read_only=False) as session:
         assert "privileges were granted" in session.run(
             ["CREATE ROLE meshgov_x", "GRANT SELECT (amount) ON sales.orders TO carl"]
         )

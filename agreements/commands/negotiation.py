@@ -224,6 +224,7 @@ def amend(tx: Tx, agreement_id: str, answer: Answer) -> Agreement:
     if deal.means(start) and not old.inherited:
         raise Invalid(*_NO_CHANGE)
     link = {"replaces": old.id, "replaces_generation": old.generation, "vouched_principal": _vouched(old, deal)}
+    link["takes_over"] = old.inherited or old.takes_over
     new = _hand_over(tx, _create(tx, str(uuid4()), deal, basis, old.labels, side, reason=answer.reason, **link), side)
     if side == PROVIDER and old.inherited and _only_narrows(deal, basis, old):
         return _accepted(tx, new, "Taken over with nothing added, which needs no acceptance.")

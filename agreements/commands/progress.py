@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from agreements import events, queries
 from agreements.commands import lifecycle
-from agreements.models import TERMINATED, UNREMOVED, Agreement, Pass
+from agreements.models import TERMINATED, UNREMOVED, Agreement
+from agreements.provisioning.models import Pass
 from agreements.terms import Report
 from meshgov.core.connections import queries as connections
 from meshgov.core.errors import Conflict

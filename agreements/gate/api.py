@@ -21,7 +21,7 @@ class Impact(Endpoint):
     @extend_schema(request=DOCUMENT, responses=OBJECT)
     def post(self, _: object, id: str) -> HttpResponse:
         """Says whether a candidate could be published now, and whom it would break. It stores and reserves nothing."""
-        return reply(verdict_on(Candidate.of(id, load(self.request.body, stem=id)), clock.now()))
+        return reply(verdict_on(Candidate.of(id, load(self.request.body, stem=id)), clock.now(), self.actor))
 
 
 class Proposals(Endpoint):

@@ -2,8 +2,7 @@
 
 from datetime import datetime
 
-from agreements import queries
-from agreements.gate import impact
+from agreements.gate import impact, unmanaged
 from agreements.gate.impact import Hit
 from agreements.gate.models import Proposal
 from agreements.naming import named
@@ -16,6 +15,7 @@ from contracts.changes.guide import BLOCKED, PASS
 from contracts.changes.matching import Matching
 from contracts.commands.contracts import require_own_tables
 from contracts.commands.ownership import named_team
+from meshgov.core.actors import Actor
 from meshgov.core.errors import MeshError
 from meshgov.core.log.events import stamp
 from meshgov.core.people.queries import emails
@@ -71,7 +71,7 @@ def _who(affected: list[Json], cleared: list[Json], diff: Json) -> str:
     return "No consumer relies on what breaks." if any(f["level"] == "breaking" for f in diff["findings"]) else ""
 
 
-def verdict_on(candidate: Candidate, now: datetime) -> Json:
+def verdict_on(candidate: Candidate, now: datetime, actor: Actor | None = None) -> Json:
     """What publishing it would meet now. A draft is judged as the version that it is to become."""
     contract, comparison = candidate.spec, candidate.comparison
     if comparison is None or candidate.change is None:
@@ -83,20 +83,16 @@ def verdict_on(candidate: Candidate, now: datetime) -> Json:
     if why := obstacle.detail if obstacle else _not_theirs(candidate):
         reason = " ".join(filter(None, [why, _who(answer["affected"], [], answer) if answer["affected"] else ""]))
         answer |= {"verdict": BLOCKED, "reason": reason} | ({"versionOk": False} if obstacle else {})
-    proposal = impact.open_proposal(contract.id)
+    answer, proposal = unmanaged.warned(answer, candidate, actor), impact.open_proposal(contract.id)
     return answer | {"proposalId": proposal.id if proposal else None, "line": contract.line("version") or 1}
 
 
 def _not_theirs(candidate: Candidate) -> str:
     """Why nobody could publish it for the team that it names."""
     try:
-        team = named_team(candidate.spec.data)
-        require_own_tables(team.id, candidate.spec)
+        require_own_tables(named_team(candidate.spec.data).id, candidate.spec)
     except MeshError as error:
         return error.detail
-    is_handed_over = candidate.current and candidate.current.team_id != team.id
-    if is_handed_over and queries.holding().filter(contract_id=candidate.spec.id).exists():
-        return "The contract cannot change its team while agreements rest on it."
     return ""
 
 

@@ -10,6 +10,57 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Adoption",
+            fields=[
+                ("connection_id", models.CharField(max_length=256, primary_key=True, serialize=False)),
+                ("user_id", models.CharField(max_length=40)),
+                ("schemas", models.TextField()),
+                ("done", models.IntegerField(default=0)),
+                ("total", models.IntegerField(default=0)),
+                ("summary", models.TextField(default="")),
+                ("problems", models.TextField()),
+                ("finished_at", models.DateTimeField(null=True)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Hold",
+            fields=[
+                ("connection_id", models.CharField(max_length=256, primary_key=True, serialize=False)),
+                ("position", models.BigIntegerField()),
+                ("waiting", models.TextField()),
+                ("confirmed", models.TextField()),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
+            name="Leftover",
+            fields=[
+                ("agreement_position", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("connection_id", models.CharField(db_index=True, max_length=256)),
+                ("grants", models.TextField()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Login",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "connection_id", "name", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("connection_id", models.CharField(max_length=256)),
+                ("name", models.TextField()),
+                ("acts_as", models.TextField()),
+                ("digest", models.CharField(max_length=64)),
+            ],
+            options={
+                "abstract": False,
+            },
+        ),
+        migrations.CreateModel(
             name="Pass",
             fields=[
                 ("connection_id", models.CharField(max_length=256, primary_key=True, serialize=False)),
@@ -61,6 +112,7 @@ class Migration(migrations.Migration):
                 ("requesters", models.TextField()),
                 ("approvals", models.TextField()),
                 ("inherited", models.BooleanField(default=False)),
+                ("takes_over", models.BooleanField(default=False)),
                 ("vouched_principal", models.CharField(default="", max_length=256)),
                 ("replaces", models.CharField(db_index=True, default="", max_length=256)),
                 ("replaces_generation", models.IntegerField(null=True)),
@@ -92,6 +144,28 @@ class Migration(migrations.Migration):
             bases=(django_fsm.ConcurrentTransitionMixin, models.Model),
         ),
         migrations.CreateModel(
+            name="Charge",
+            fields=[
+                ("position", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("price", models.TextField()),
+                ("provider_team", models.CharField(max_length=256)),
+                ("consumer_team", models.CharField(max_length=256)),
+                ("consumer_user", models.CharField(max_length=256)),
+                ("starts_at", models.DateTimeField()),
+                ("ends_at", models.DateTimeField(null=True)),
+                ("is_continuation", models.BooleanField()),
+                (
+                    "agreement",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="charges", to="agreements.agreement"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["position"],
+            },
+        ),
+        migrations.CreateModel(
             name="Override",
             fields=[
                 (
@@ -115,6 +189,33 @@ class Migration(migrations.Migration):
             ],
             options={
                 "ordering": ["position"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Readable",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "connection_id",
+                        "login",
+                        "schema",
+                        "table",
+                        blank=True,
+                        editable=False,
+                        primary_key=True,
+                        serialize=False,
+                    ),
+                ),
+                ("connection_id", models.CharField(max_length=256)),
+                ("login", models.TextField()),
+                ("schema", models.TextField()),
+                ("table", models.TextField()),
+                ("read", models.TextField()),
+                ("standing", models.CharField(max_length=20)),
+            ],
+            options={
+                "indexes": [models.Index(fields=["connection_id", "table"], name="readable_by_table")],
             },
         ),
         migrations.CreateModel(

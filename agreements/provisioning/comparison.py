@@ -1,22 +1,20 @@
 """Holds one observation against the agreements: what to run for each, and what is then true of it."""
 
 from collections import defaultdict
+from collections.abc import Collection
+from functools import cache
 
 from django.db.models import Q
 
 from agreements.commands import progress
 from agreements.commands.progress import Outcome
 from agreements.models import UNREMOVED, Agreement
-from agreements.provisioning.platform import Cell, Grant, Plan, Session
+from agreements.provisioning.leftovers import Leftovers, OldGrant
+from agreements.provisioning.platform import OURS, Cell, Grant, Plan, Session, label
 from agreements.terms import Report
-from meshgov.core import names
 from meshgov.core.connections.models import Connection
 from meshgov.core.teams.models import team_name
 from meshgov.core.words import listed
-
-
-def cells_of(agreement: Agreement) -> frozenset[Cell]:
-    return frozenset(Cell(r.schema_name, r.table, r.column) for r in agreement.basis.readings)
 
 
 def outcome(
@@ -35,15 +33,20 @@ def outcome(
 
 
 _BY_HAND = "meshgov only observes this connection. A database administrator must run the statements."
+_HELD_BACK = "Its grant stays until an administrator confirms the removal, since so many would go at once."
 
 
 class Comparison:
     def __init__(self, connection: Connection, session: Session) -> None:
         self.connection, self.session, self.seen = connection, session, session.observe()
+        self._assigns, self._permitted = cache(connection.assigns), cache(self._find_permitted)
+        self._plan = cache(self._find_plan)
         # Read last, so that the agreements are as fresh as they can be.
         on_platform = Agreement.objects.filter(address=connection.address).exclude(principal="")
-        ours = [role for role in self.seen.roles() if role.startswith("meshgov_")]
+        on_platform = on_platform.defer("deal", "labels", "requesters", "approvals")
+        ours = [role for role in self.seen.roles() if role.startswith(OURS)]
         self.in_force = list(on_platform.filter(active=True))
+        self.granting = [agreement for agreement in self.in_force if not agreement.inherited]
         # Also those whose role has come back, as it does when a warehouse is restored from a backup.
         strays = set(ours) - {agreement.role for agreement in self.in_force}
         self.ended = list(on_platform.filter(UNREMOVED | Q(role__in=strays), active=False))
@@ -52,40 +55,62 @@ class Comparison:
         # The part of that which meshgov itself is to grant.
         self.owed: defaultdict[str, set[Cell]] = defaultdict(set)
         for agreement in self.in_force:
-            cells = cells_of(agreement) if agreement.inherited else self._permitted(agreement)[0]
+            cells = agreement.cells if agreement.inherited else self._permitted(agreement)[0]
             self.agreed[agreement.principal] |= cells
             self.owed[agreement.principal] |= set() if agreement.inherited else cells
         self.errors: dict[Agreement, list[str]] = {}
         self.ran: dict[Agreement, list[str]] = {}
+        self.held_back: Collection[str] = ()
 
-    def run(self) -> list[Outcome]:
-        granting = [agreement for agreement in self.in_force if not agreement.inherited]
+    def losing(self) -> set[str]:
+        """The agreements in force from which a pass would take access, and give them nothing in its place."""
+
+        def loses(agreement: Agreement) -> bool:
+            cells = self._permitted(agreement)[0]
+            is_cut = cells != agreement.cells or any(map(self.seen.is_missing, {cell[:2] for cell in cells}))
+            return is_cut and not self.seen.held(agreement.role) <= cells
+
+        return {agreement.id for agreement in self.granting if loses(agreement)} if self.connection.enforces else set()
+
+    def run(self, held_back: Collection[str]) -> list[Outcome]:
+        self.held_back = held_back
         if self.connection.enforces:
+            granting = [agreement for agreement in self.granting if agreement.id not in held_back]
             # Removals are the most urgent, but what takes over from them must be there first.
-            losing = {(a.principal, cell) for a in self.ended for cell in self.seen.held(a.role)}
-            heirs = {a for a in granting if any((a.principal, cell) in losing for cell in cells_of(a))}
+            going = {(a.principal, cell) for a in self.ended for cell in self.seen.held(a.role)}
+            heirs = {a for a in granting if going and any((a.principal, cell) in going for cell in a.cells)}
             self._apply([a for a in granting if a in heirs])
             self._apply([*self.ended, *(a for a in granting if a not in heirs)])
-        return [*map(self._judge_ended, self.ended), *map(self._judge_in_force, granting)]
+        return [*map(self._judge_ended, self.ended), *map(self._judge_in_force, self.granting)]
 
-    def _permitted(self, agreement: Agreement) -> tuple[frozenset[Cell], list[str]]:
+    def old_grants(self) -> dict[int, list[OldGrant]]:
+        """What others granted, for a take-over that stands without it, and for an agreement that has ended."""
+        leftovers, found = Leftovers(self.seen), {}
+        for agreement in (a for a in self.granting if a.takes_over and not self.seen.unproved(self._grant(a))):
+            if self._permitted(agreement)[0] == agreement.cells:
+                found[agreement.position] = leftovers.of(agreement.principal, agreement.cells, is_to_end=False)
+        for agreement in self.ended:
+            unagreed = agreement.cells.difference(*(self.agreed[r] for r in self.seen.acts_as(agreement.principal)))
+            found[agreement.position] = leftovers.of(agreement.principal, unagreed, is_to_end=True)
+        return {position: grants for position, grants in found.items() if grants}
+
+    def _find_permitted(self, agreement: Agreement) -> tuple[frozenset[Cell], list[str]]:
         """The part of an agreement that the connection allows today, and why the rest is not."""
-        connection, principal = self.connection, agreement.principal
+        connection, principal, cells = self.connection, agreement.principal, agreement.cells
         if principal != agreement.vouched_principal and not connection.lists(
             principal, agreement.consumer_team, agreement.consumer_user
         ):
             return frozenset(), [
                 f"{principal} is not listed for this consumer on {connection.id}. An administrator can add it."
             ]
-        cells = cells_of(agreement)
         foreign = {
-            table for table in {cell[:2] for cell in cells} if not connection.assigns(agreement.provider_team, *table)
+            table for table in {cell[:2] for cell in cells} if not self._assigns(agreement.provider_team, *table)
         }
         if not cells:
             return cells, ["The contract has no columns, so there is nothing that could be granted."]
         if not foreign:
             return cells, []
-        tables, team = listed(sorted(names.join(*table) for table in foreign)), team_name(agreement.provider_team)
+        tables, team = listed(sorted(map(label, foreign))), team_name(agreement.provider_team)
         refusal = (
             f"The connection {connection.id} does not assign {tables} to {team}. An administrator can change that."
         )
@@ -100,10 +125,13 @@ class Comparison:
             cells = frozenset(self.seen.unreadable(agreement.principal, shared, without=self.ended_roles))
         return Grant(agreement.id, agreement.role, agreement.principal, cells)
 
+    def _find_plan(self, agreement: Agreement) -> Plan:
+        return self.seen.plan(self._grant(agreement), by_hand=not self.connection.enforces)
+
     def _apply(self, agreements: list[Agreement]) -> None:
         changed = False
         for agreement in agreements:
-            plan = self.seen.plan(self._grant(agreement), by_hand=False)
+            plan = self._plan(agreement)
             # Asked again at the last moment, since an earlier agreement's statements may have waited on a lock.
             if plan.steps and Agreement.objects.filter(position=agreement.position, active=agreement.active).exists():
                 if errors := [error for step in plan.steps if (error := self.session.run(step))]:
@@ -111,6 +139,7 @@ class Comparison:
                 self.ran[agreement], changed = plan.statements, True
         if changed:
             self.seen = self.session.observe()
+            self._plan.cache_clear()
 
     def _repairs(self, agreement: Agreement, left_to_do: Plan, settled: str) -> list[str]:
         """What was run for an agreement that had been met before, if it worked."""
@@ -118,11 +147,15 @@ class Comparison:
 
     def _judge_in_force(self, agreement: Agreement) -> Outcome:
         connection, seen, principal = self.connection, self.seen, agreement.principal
-        cells, refusals = self._permitted(agreement)
-        plan = seen.plan(self._grant(agreement), by_hand=not connection.enforces)
-        missing = seen.unreadable(principal, cells, without=self.ended_roles)
+        grant, plan, refusals = self._grant(agreement), self._plan(agreement), self._permitted(agreement)[1]
+        if agreement.id in self.held_back:
+            return outcome(connection, agreement, failed=" ".join([*refusals, *plan.obstacles, _HELD_BACK]))
+        missing = seen.unproved(grant)
+        # The old grant is to be revoked, so it proves nothing for a take-over.
+        if missing and not agreement.takes_over:
+            missing = seen.unreadable(principal, missing, without=self.ended_roles)
         problems = [*refusals, *self.errors.get(agreement, []), *(plan.obstacles if missing else [])]
-        excess = seen.held(agreement.role) - cells
+        excess = seen.held(agreement.role) - grant.cells
         if not connection.enforces and plan.steps and (missing or excess):
             return outcome(connection, agreement, failed=" ".join(problems), waits=_BY_HAND, statements=plan.statements)
         if excess:
@@ -138,14 +171,14 @@ class Comparison:
             connection,
             agreement,
             repairs=self._repairs(agreement, plan, "provisioned"),
-            reference=agreement.role if agreement.role in seen.roles() else None,
-            set_role=agreement.role if seen.must_assume(principal, agreement.role) else None,
+            reference=agreement.role if seen.held(agreement.role) else None,
+            set_role=seen.must_assume(grant),
             note=" ".join([*plan.remarks, *plan.obstacles])[:5000] or None,
         )
 
     def _judge_ended(self, agreement: Agreement) -> Outcome:
         connection, seen, grant = self.connection, self.seen, self._grant(agreement)
-        plan, held = seen.plan(grant, by_hand=not connection.enforces), seen.held(agreement.role)
+        plan, held = self._plan(agreement), seen.held(agreement.role)
         errors = self.errors.get(agreement, [])
         if not connection.enforces and plan.steps and held != grant.cells:
             return outcome(connection, agreement, waits=_BY_HAND, statements=plan.statements)
@@ -155,7 +188,7 @@ class Comparison:
         # A session that has assumed the role keeps its privileges, even once the membership is gone.
         if stuck and agreement.provisioning_status != "deprovisioned" and seen.has_sessions(agreement.principal):
             return outcome(connection, agreement, failed=" ".join(["An open session may be using the role.", *remains]))
-        if routes := seen.routes(agreement.principal, cells_of(agreement), self.agreed):
+        if routes := seen.routes(agreement.principal, agreement.cells, self.agreed):
             problem = f"{agreement.principal} can still read {listed(routes)}."
             return outcome(
                 connection,

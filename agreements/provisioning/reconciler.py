@@ -1,13 +1,18 @@
 """Observes a platform, compares it with the agreements in force now, applies the difference, and observes again."""
 
+from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
 
+from django.db import transaction
 from django.db.models import F, Q
 
 from agreements.commands import lifecycle, progress
-from agreements.models import BINDING, UNREMOVED, Agreement, Pass
+from agreements.models import BINDING, UNREMOVED, Agreement
+from agreements.provisioning import brake, record
 from agreements.provisioning.comparison import Comparison, outcome
-from agreements.provisioning.platform import Observation, platform_of
+from agreements.provisioning.leftovers import OldGrant
+from agreements.provisioning.models import Leftover, Pass
+from agreements.provisioning.platform import OURS, Observation, Session, platform_of
 from meshgov.core import clock, names
 from meshgov.core.actors import SYSTEM
 from meshgov.core.connections import queries as connections
@@ -17,6 +22,11 @@ from meshgov.core.errors import Unavailable
 RETRY_AFTER = timedelta(seconds=15)
 _OURS = ~Q(principal="") & ((Q(active=True) & Q(inherited=False)) | (Q(active=False) & UNREMOVED))
 UNMET = _OURS & ~Q(active=True, provisioning_status="provisioned")
+
+
+def signed_in(connection: Connection, *, read_only: bool) -> AbstractContextManager[Session]:
+    at = connection.location
+    return platform_of(at).connect(at, connections.password(connection), read_only=read_only)
 
 
 def reconcile(connection_id: str, now: datetime) -> timedelta | None:
@@ -29,12 +39,18 @@ def reconcile(connection_id: str, now: datetime) -> timedelta | None:
         lifecycle.apply_deadlines(SYSTEM, position)
     facts: dict[str, object]
     try:
-        with platform_of(connection).connect(connection, connections.password(connection)) as session:
+        with signed_in(connection, read_only=not connection.enforces) as session:
             comparison = Comparison(connection, session)
             # Connecting can be slow, and an agreement approved after a switch to observe must not be granted.
             if not connections.is_current(connection):
                 return timedelta(0)
-            outcomes, troubled = comparison.run(), bool(comparison.errors)
+            waiting = brake.held_back(connection.id, comparison.losing(), len(comparison.granting))
+            outcomes, troubled = comparison.run(waiting), bool(comparison.errors)
+        # Before the outcomes, so that whoever waits for a status finds the rest in place.
+        if waiting or brake.hold_of(connection.id).position:
+            brake.note_hold(SYSTEM, connection.id, waiting, comparison.losing())
+        _keep_old_grants(connection, comparison.old_grants())
+        record.note_readers(connection, comparison.seen)
         facts = {"error": "", "principals": _principals(connection, comparison.seen), "observed_at": clock.now()}
     except Unavailable as error:
         # A grant that was proved stays proved: the outage shows on the connection.
@@ -47,6 +63,16 @@ def reconcile(connection_id: str, now: datetime) -> timedelta | None:
         return timedelta(0)
     Pass.objects.filter(connection_id=connection_id).update(answered=ticket, finished_at=clock.now(), **facts)
     return RETRY_AFTER if troubled else None
+
+
+@transaction.atomic
+def _keep_old_grants(connection: Connection, found: dict[int, list[OldGrant]]) -> None:
+    stored = Leftover.objects.filter(connection_id=connection.id)
+    known = dict(stored.values_list("agreement_position", "grants"))
+    stored.filter(agreement_position__in=[key for key in known if known[key] != found.get(key)]).delete()
+    Leftover.objects.bulk_create(
+        Leftover(key, connection.id, found[key]) for key in found if found[key] != known.get(key)
+    )
 
 
 def unmet(connection: Connection) -> list[Agreement]:
@@ -62,5 +88,5 @@ def ask_for_pass(connection_id: str) -> int:
 
 def _principals(connection: Connection, seen: Observation) -> dict[str, list[str]]:
     patterns = connection.principal_patterns
-    theirs = (role for role in sorted(seen.roles()) if role in patterns or not role.startswith(("meshgov_", "pg_")))
+    theirs = (role for role in sorted(seen.roles()) if role in patterns or not role.startswith((OURS, "pg_")))
     return {role: seen.logins_of(role) for role in theirs if any(names.fits(role, pattern) for pattern in patterns)}

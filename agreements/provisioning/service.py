@@ -1,16 +1,20 @@
 """What people ask of a connection: reconcile now, how it stands, and whether it works."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from django.db import transaction
 
-from agreements.models import Pass
 from agreements.provisioning import reconciler
-from agreements.provisioning.platform import Check, platform_of
+from agreements.provisioning.models import Pass
+from agreements.provisioning.platform import Check, Observation, platform_of
+from meshgov.core import names
 from meshgov.core.actors import Actor
 from meshgov.core.connections import queries as connections
 from meshgov.core.connections.models import Connection
 from meshgov.core.errors import Refused, Unavailable
+from meshgov.core.teams.models import Team
+from meshgov.core.words import counted
 from meshgov.core.work import schedule
 
 
@@ -46,10 +50,32 @@ class Trial:
 
 def trial(connection: Connection) -> Trial:
     """Signs in and reads the catalog. It changes nothing."""
-    platform = platform_of(connection)
+    seen = None
     try:
-        with platform.connect(connection, connections.password(connection)) as session:
+        with reconciler.signed_in(connection, read_only=True) as session:
             seen = session.observe()
+        checks = list(_checks(connection, seen))
     except Unavailable as error:
-        return Trial([Check(False, error.detail)], platform.setup_statements(connection, None))
-    return Trial(seen.checks(connection), platform.setup_statements(connection, seen))
+        checks = [Check(False, error.detail)]
+    return Trial(checks, setup(connection, seen))
+
+
+def setup(connection: Connection, seen: Observation | None = None) -> str:
+    try:
+        return platform_of(connection.location).setup_statements(connection, seen)
+    except Unavailable as error:
+        return error.detail
+
+
+def _checks(connection: Connection, seen: Observation) -> Iterator[Check]:
+    yield Check(True, f"Signed in to {seen.title}{f' as {connection.location.user}' * bool(connection.location.user)}.")
+    yield from seen.checks(connection)
+    known = set(Team.objects.values_list("id", flat=True))
+    for team_id in sorted({*connection.owners, *connection.team_principals} - known):
+        yield Check(False, f"There is no team with the id {team_id}.")
+    for team_id in connection.owners if connection.grants_columns else ():
+        count = sum(connection.assigns(team_id, *table) for table in seen.tables)
+        yield Check(bool(count), f"{team_id} owns {counted(count, 'table')}.")
+    for pattern in sorted(connection.principal_patterns):
+        if not any(names.fits(role, pattern) for role in seen.roles()):
+            yield Check(False, f"No role matches the principal {pattern}.")

@@ -3,21 +3,28 @@
 from django import template
 from django.db.models import Q
 
-from agreements import queries
+from agreements import leavers, queries
 from agreements.assessment import standard_terms
 from agreements.gate import inbox as gate
 from agreements.models import BINDING, Agreement
 from agreements.naming import Named, named
+from agreements.review import service as review
 from agreements.views.inbox import tasks
 from contracts.spec.model import Column, Contract
 from meshgov.core.actors import Actor
+from meshgov.core.people.models import User
 
 register = template.Library()
 
 
 @register.simple_tag
 def inbox_size(actor: Actor) -> int:
-    return sum(map(len, tasks(actor).values())) + gate.size(actor)
+    return sum(map(len, tasks(actor).values())) + gate.size(actor) + review.is_asked(actor)
+
+
+@register.simple_tag
+def remainder(person: User) -> list[str]:
+    return leavers.in_words(leavers.remainder(person))
 
 
 @register.simple_tag

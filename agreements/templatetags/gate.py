@@ -10,6 +10,7 @@ from agreements.gate.views.shared import judged
 from contracts.candidates import Candidate
 from contracts.formats.loading import load_value
 from contracts.models import Version
+from meshgov.core.actors import Actor
 
 register = template.Library()
 register.simple_tag(impact.open_proposal)
@@ -26,6 +27,6 @@ def past_proposals(contract_id: str) -> list[Proposal]:
 
 
 @register.inclusion_tag("gate/draft.html")
-def draft_verdict(version: Version, may_edit: bool) -> dict[str, Any]:
+def draft_verdict(version: Version, may_edit: bool, actor: Actor) -> dict[str, Any]:
     candidate = Candidate(load_value(version.spec.data), version.contract)
-    return judged(candidate) | {"version": version, "may_edit": may_edit} if candidate.comparison else {}
+    return judged(candidate, actor) | {"version": version, "may_edit": may_edit} if candidate.comparison else {}

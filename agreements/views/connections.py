@@ -8,8 +8,7 @@ from django.views.decorators.http import require_POST
 from agreements.commands import progress
 from agreements.models import Agreement
 from agreements.naming import named
-from agreements.provisioning import reconciler, service
-from agreements.provisioning.platform import platform_of
+from agreements.provisioning import brake, drift, reconciler, service
 from meshgov.core.connections import queries
 from meshgov.core.connections.models import Connection
 from meshgov.core.people.models import ADMIN
@@ -33,9 +32,11 @@ def connection(request: HttpRequest, id: str, trial: service.Trial | None = None
         "facts": queries.as_json(found),
         "last": service.last_pass(found),
         "unmet": named(reconciler.unmet(found)),
+        "held": brake.hold_of(id).waiting,
+        "drift": sum(1 for _ in drift.today(found, standing="").unexplained()),
         "granted": Agreement.objects.filter(address=found.address, provisioning_status="provisioned").count(),
         "trial": trial,
-        "setup": trial.setup if trial else platform_of(found).setup_statements(found, None),
+        "setup": trial.setup if trial else service.setup(found),
         "teams": teams.names(),
     }
     return render(request, "connections/connection.html", context)
@@ -52,6 +53,14 @@ def reconcile(request: HttpRequest, id: str) -> HttpResponse:
     service.reconcile_soon(service.owned_connection(actor_of(request), id))
     page = ("connection", id) if actor_of(request).is_admin else ("inbox",)
     return done(request, "A pass has begun.", *page)
+
+
+@require_POST
+@only(ADMIN)
+def confirm_removals(request: HttpRequest, id: str) -> HttpResponse:
+    brake.confirm(actor_of(request), id, request.POST.getlist("ids"))
+    service.reconcile_soon(queries.connection(id))
+    return done(request, "The grants are being removed.", "connection", id)
 
 
 class AbandonForm(Form):

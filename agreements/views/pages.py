@@ -14,11 +14,13 @@ from agreements.models import Agreement
 from agreements.naming import STATE_WORDS, named
 from agreements.provisioning import service
 from agreements.provisioning.platform import Cell, platform_of
+from agreements.review import service as review
 from agreements.views import story
 from contracts import queries as registry
 from contracts.spec.classification import INTERNAL, above
 from meshgov.core import clock
 from meshgov.core.actors import Actor
+from meshgov.core.errors import Unavailable
 from meshgov.core.people.queries import actor_names
 from meshgov.core.web.pages import actor_of, paged
 
@@ -94,12 +96,18 @@ def _access(found: Agreement, actor: Actor) -> dict[str, Any]:
     query = ""
     if connection and found.active and (found.inherited or found.provisioning_status == "provisioned"):
         cells = [Cell(r.schema_name, r.table, r.column) for r in found.basis.readings]
-        query = platform_of(connection).sample_queries(cells, record.set_role if record else None)
+        with contextlib.suppress(Unavailable):
+            at = connection.location
+            query = platform_of(at).sample_queries(at, cells, record.set_role if record else None)
     under_way = found.provisioning_status in ("provisioning", "deprovisioning") and not record.diagnostics
     awaits_report = found.active and not connection and not record and now - found.changed_at < timedelta(seconds=10)
     ends_soon = found.is_binding and found.ends_at and found.ends_at - now < timedelta(minutes=1)
+    old_grants = review.old_grants([found]).get(found.position, [])
+    revocable = [grant for grant in old_grants if grant.revoke]
     return {
         "query": query,
+        "old_grants": old_grants,
+        "revokes": review.script(found.address, revocable) if revocable else "",
         "server": {key: value for key, value in found.basis.server.items() if value and key != "server"},
         "reassessment_due": found.reassessment_is_due(now.date()),
         "refresh": under_way or awaits_report or ends_soon,

@@ -24,6 +24,7 @@ _CAUSES = {
 _SENTENCES: dict[type[events.AccessEvent], str] = {
     events.AccessUpdated: "{who} changed the request",
     events.AccessCountered: "{who} offered other terms",
+    events.AccessHandedOver: "{who} handed the product to another team",
     events.AccessAccepted: "{who} accepted the offer",
     events.AccessApproved: "All approvals are in",
     events.AccessInherited: "It is in force without approval, since the access existed already",

@@ -23,7 +23,7 @@ def put_contract(actor: Actor, contract_id: str, loaded: Loaded, *, emergency: s
             raise Invalid(
                 "invalid-content", "An emergency needs a reason, of at most 10,000 characters.", field="reason"
             )
-    return _store(actor, Candidate.of(contract_id, loaded).compared(), emergency)
+    return command(store)(actor, Candidate.of(contract_id, loaded).compared(), emergency)
 
 
 def require_owner_for_emergency(actor: Actor, current: Contract | None) -> None:
@@ -33,8 +33,7 @@ def require_owner_for_emergency(actor: Actor, current: Contract | None) -> None:
         )
 
 
-@command
-def _store(tx: Tx, candidate: Candidate, emergency: str | None) -> Version:
+def store(tx: Tx, candidate: Candidate, emergency: str | None = None) -> Version:
     candidate = candidate.refreshed()
     current, new, document = candidate.current, candidate.spec, candidate.loaded.document
     team_id = owning_team(tx.actor, current, new.data)

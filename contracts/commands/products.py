@@ -1,3 +1,5 @@
+from functools import partial
+
 from contracts import events, queries
 from contracts.commands.ownership import owning_team, require_editor
 from contracts.models import Product
@@ -12,8 +14,7 @@ from meshgov.core.values import Json
 from meshgov.core.words import listed
 
 
-@command
-def put_product(tx: Tx, product_id: str, document: Json) -> Product:
+def save(tx: Tx, product_id: str, document: Json) -> Product:
     current = Product.objects.filter(id=product_id).first()
     team_id = owning_team(tx.actor, current, document)
     require_same_id(product_id, document.get("id"))
@@ -21,13 +22,20 @@ def put_product(tx: Tx, product_id: str, document: Json) -> Product:
     if puts.repeats("dataproduct", product_id, document) and current:
         return current
     product = parse(spec.Product, document)
-    ports = [_port(team_id, port) for port in product.output_ports]
+    settled = {(port.name, port.contract_id): port.server for port in current.ports.all()} if current else {}
+    # When an administrator names another team, the contracts that it offers go with it.
+    handed_from = current.team_id if current and current.team_id != team_id else None
+    handed = {contract_id for _, contract_id in settled if handed_from}
+    ports = [
+        _port(team_id, port, settled.get((port.name, port.contract_id or ""), ""), is_handed=port.contract_id in handed)
+        for port in product.output_ports
+    ]
     if len({port.name for port in ports}) < len(ports):
         detail = "Two output ports have the same name. Agreements name a port, so give each its own."
         raise Invalid("duplicate-port", detail, field="outputPorts")
     _require_approver_for_auto_approval(tx.actor, team_id, current, ports)
     tx.record(
-        (events.DataProductUpdated if current else events.DataProductCreated)(
+        (partial(events.DataProductUpdated, handed_from=handed_from) if current else events.DataProductCreated)(
             id=product_id,
             team_id=team_id,
             name=product.name or product_id,
@@ -41,26 +49,29 @@ def put_product(tx: Tx, product_id: str, document: Json) -> Product:
     return queries.product(product_id)
 
 
-def _port(team_id: str, port: spec.OutputPort) -> events.PortFacts:
+put_product = command(save)
+
+
+def _port(team_id: str, port: spec.OutputPort, settled: str, *, is_handed: bool) -> events.PortFacts:
     return events.PortFacts(
         name=port.name,
         description=port.description,
         contract_id=port.contract_id,
-        server=_server_of(team_id, port) if port.contract_id else "",
+        server=_server_of(None if is_handed else team_id, port, settled) if port.contract_id else "",
         auto_approve=port.auto_approve,
     )
 
 
-def _server_of(team_id: str, port: spec.OutputPort) -> str:
+def _server_of(team_id: str | None, port: spec.OutputPort, settled: str) -> str:
     """Settled now, so that the port keeps its server when the contract later gains another."""
     contract = queries.contracts().filter(id=port.contract_id).first()
     if contract is None:
         detail = f"The port {port.name} names the contract {port.contract_id}, which does not exist. Publish it first."
         raise Invalid("unknown-contract", detail, field="outputPorts")
-    if contract.team_id != team_id:
+    if team_id not in (None, contract.team_id):
         detail = f"{contract} belongs to {team_name(contract.team_id)}. A port can only offer its own team's contract."
         raise Refused("not-your-contract", detail, field="outputPorts")
-    server = contract.version.spec.server_named(port.server)
+    server = contract.version.spec.server_named(port.server or settled)
     if server is None or port.server not in ("", server.server):
         choices = listed((known.server for known in contract.version.spec.servers), joint="or") or "it has none"
         detail = f"The port {port.name} must say which `server` of {contract} it offers: {choices}."
@@ -73,7 +84,9 @@ def _require_approver_for_auto_approval(
 ) -> None:
     # Pointing such a port at other data is as good as switching it on for that data.
     before = (
-        {(p.name, p.contract_id or None, p.server) for p in current.ports.all() if p.auto_approve} if current else set()
+        {(p.name, p.contract_id or None, p.server) for p in current.ports.all() if p.auto_approve}
+        if current and current.team_id == team_id
+        else set()
     )
     if {(p.name, p.contract_id, p.server) for p in ports if p.auto_approve} - before and not actor.decides_for(team_id):
         detail = f"Automatic approval decides for {team_name(team_id)}, so only its approvers may switch it on."

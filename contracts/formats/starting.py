@@ -8,7 +8,8 @@ from contracts.spec.model import DRAFT, Contract
 from contracts.spec.repairs.standard import API_VERSION
 from contracts.spec.versions import FIRST
 from meshgov.core.errors import Invalid
-from meshgov.core.values import stated
+from meshgov.core.values import Json, stated
+from meshgov.core.words import did_you_mean
 
 _TEMPLATE = """\
 apiVersion: {standard}
@@ -56,12 +57,8 @@ def started(source: str, id: str, team: str, notes: list[str], *, schema: str, t
     if not source:
         return load(template(id, team).encode()).contract
     if "://" in source:
-        from contracts.platforms import postgres
-
-        server, ddl = postgres.described(source, schema, tables)
-        loaded = load(ddl.encode(), format="sql").whole()
-        notes += [finding.message for finding in loaded.report]
-        name, found = server["database"], [table.data for table in loaded.contract.tables]
+        server, found = _of_database(source, schema, tables, notes)
+        name = server["database"]
     elif schema or tables:
         raise Invalid("invalid-option", "--schema and --table choose from a database, and a file is one table.")
     else:
@@ -74,3 +71,19 @@ def started(source: str, id: str, team: str, notes: list[str], *, schema: str, t
     body = {"version": FIRST, "status": DRAFT, "team": stated({"name": team}), "servers": [server], "schema": found}
     notes += ["Before you publish it, add team.name, descriptions, and a classification for personal data."]
     return load_value(stated(head | body)).usable().contract
+
+
+def _of_database(url: str, schema: str, tables: list[str], notes: list[str]) -> tuple[Json, list[Json]]:
+    from contracts.platforms import database, described
+    from meshgov.core.connections.location import parse_url
+
+    description = database.describe(*parse_url(url, is_own=True))
+    database.require_schemas(filter(None, [schema]), (table.schema for table in description.tables))
+    spellings = [(t, {t.name, f"{t.schema}.{t.name}"}) for t in description.tables if schema in ("", t.schema)]
+    for name in (name for name in tables if not any(name in known for _, known in spellings)):
+        hint = did_you_mean(name, (table.name for table in description.tables))
+        raise Invalid("unknown-table", f"There is no table {name}.{hint}")
+    chosen = [table for table, known in spellings if not tables or known & {*tables}]
+    if not chosen:
+        raise Invalid("no-tables", "The database has no tables.")
+    return described.server_of(description, chosen[0].schema, "source"), described.as_tables(description, chosen, notes)

@@ -1,20 +1,73 @@
-"""Describes a PostgreSQL database from its catalog. It reads no row of any table."""
+"""Signs in to PostgreSQL, and describes a database from its catalog."""
 
-from collections import defaultdict
-from urllib.parse import urlsplit
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import psycopg
 
-from contracts.formats.sql.spelling import literal
-from meshgov.core.errors import Invalid, Unavailable
+from contracts.platforms import database
+from contracts.platforms.database import Described, Description, unusable
+from meshgov.core.connections.location import Location
+from meshgov.core.errors import Unavailable
 from meshgov.core.names import quoted
-from meshgov.core.values import Json
-from meshgov.core.words import did_you_mean, listed
+
+# Short waits, so that one locked table holds up nothing else for long.
+_SESSION = "SET search_path = pg_catalog; SET lock_timeout = '2s'; SET statement_timeout = '60s'; SET jit = off"
+
+
+def words(error: psycopg.Error) -> str:
+    return (error.diag.message_primary or str(error).strip().splitlines()[0]).rstrip(".")
+
+
+@contextmanager
+def session(at: Location, password: str | None, *, read_only: bool) -> Iterator[psycopg.Connection[Any]]:
+    given = {"host": at.host, "port": at.port, "dbname": at.database, "user": at.user, "password": password}
+    options: dict[str, Any] = {"connect_timeout": 5, "tcp_user_timeout": 20_000, "keepalives_idle": 10}
+    options |= {"application_name": "meshgov"} | {key: value for key, value in given.items() if value} | at.options
+    options["client_encoding"] = "utf8"
+    try:
+        connection = psycopg.connect(autocommit=True, **options)
+    except psycopg.Error as error:
+        raise _refusal(at, words(error).rpartition("failed: ")[2].removeprefix("FATAL:"), password) from None
+    try:
+        with connection:
+            connection.execute(f"{_SESSION}; SET default_transaction_read_only = on" if read_only else _SESSION)
+            yield connection
+    except psycopg.errors.InsufficientPrivilege as error:
+        table = words(error).rpartition(" ")[2]
+        advice = f"Everyone may read the catalog unless that was revoked. Run: GRANT SELECT ON {table} TO {_me(at)};"
+        raise unusable("missing-right", at, words(error), advice, password) from None
+    except (psycopg.errors.QueryCanceled, psycopg.errors.LockNotAvailable) as error:
+        raise unusable("platform-busy", at, words(error), "Try again later.", password) from None
+    except psycopg.Error as error:
+        raise unusable("connection-lost", at, words(error), database.LOST, password) from None
+
+
+def _me(at: Location) -> str:
+    return quoted(at.user) if at.user else "your_role"
+
+
+def _refusal(at: Location, cause: str, password: str | None) -> Unavailable:
+    """By its words, since libpq gives no code for a failed sign-in."""
+    grant = f"Its owner must run: GRANT CONNECT ON DATABASE {quoted(at.database)} TO {_me(at)};"
+    kinds = (
+        ("password", "wrong-password", database.WRONG_PASSWORD),
+        ("permission denied", "missing-right", grant),
+        ("not permitted to log in", "missing-right", f"A superuser must run: ALTER ROLE {_me(at)} LOGIN;"),
+        ("pg_hba.conf", "missing-right", "An administrator must admit this machine and user in pg_hba.conf."),
+        ("does not exist", "platform-unreachable", "Check the names in the URL."),
+        ("invalid", "invalid-url", "Check the options in the URL."),
+        ("", "platform-unreachable", database.UNREACHABLE),
+    )
+    return next(unusable(code, at, cause, advice, password) for sign, code, advice in kinds if sign in cause)
+
 
 _RELATIONS = """
-SELECT c.oid, n.nspname, c.relname, c.relkind IN ('v', 'm'), obj_description(c.oid, 'pg_class')
+SELECT c.oid, n.nspname, c.relname, c.relkind IN ('v', 'm'), obj_description(c.oid, 'pg_class'),
+       obj_description(n.oid, 'pg_namespace')
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND c.relnatts > 0
   AND n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'
   AND NOT EXISTS (SELECT FROM pg_depend WHERE objid = c.oid AND classid = 'pg_class'::regclass AND deptype = 'e')
 ORDER BY 2, 3"""
@@ -26,74 +79,35 @@ SELECT a.attrelid, a.attname,
        a.attnotnull OR t.typnotnull, col_description(a.attrelid, a.attnum),
        ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = a.atttypid ORDER BY enumsortorder)
 FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
-WHERE a.attrelid = ANY(%s) AND a.attnum > 0 AND NOT a.attisdropped
+WHERE a.attrelid = ANY(%s::oid[]) AND a.attnum > 0 AND NOT a.attisdropped
 ORDER BY a.attrelid, a.attnum"""
-# What was never validated promises nothing, and a key to a table that is left out would lead nowhere.
+# What was never validated promises nothing. With our search path, a key names its table with the schema.
 _CONSTRAINTS = """
-SELECT conrelid, pg_get_constraintdef(oid) FROM pg_constraint
-WHERE conrelid = ANY(%(chosen)s) AND convalidated
-  AND (contype IN ('p', 'u', 'c') OR (contype = 'f' AND confrelid = ANY(%(chosen)s)))
+SELECT conrelid, confrelid, pg_get_constraintdef(oid) FROM pg_constraint
+WHERE conrelid = ANY(%s::oid[]) AND convalidated AND contype IN ('p', 'u', 'c', 'f')
 ORDER BY conrelid, conname"""
 
 
-def described(url: str, schema: str, tables: list[str]) -> tuple[Json, str]:
-    """The server, and the DDL that would make its tables."""
-    if not url.startswith(("postgres://", "postgresql://")):
-        raise Invalid("unsupported-platform", f"meshgov reads postgresql:// databases, not {url.partition(':')[0]}.")
-    try:
-        with psycopg.connect(url, connect_timeout=10) as session:
-            session.read_only = True
-            return _described(session, schema, tables)
-    except psycopg.Error as error:
-        raise Unavailable(
-            "database-unreachable", f"Cannot read the database: {_without_password(error, url)}"
-        ) from None
+def describe(at: Location, password: str | None) -> Description:
+    from contracts.formats.sql.spelling import literal
 
-
-def _without_password(error: psycopg.Error, url: str) -> str:
-    if isinstance(error, psycopg.ProgrammingError) and not error.sqlstate:
-        # libpq quotes the URL that it cannot parse.
-        return "the URL is not valid. Percent-encode special characters in the password."
-    text, password = " ".join(str(error).split()), urlsplit(url).password
-    return text.replace(password, "***") if password else text
-
-
-def _described(session: psycopg.Connection, schema: str, tables: list[str]) -> tuple[Json, str]:
-    every = session.execute(_RELATIONS).fetchall()
-    chosen = [
-        row for row in every if schema in ("", row[1]) and (not tables or {row[2], f"{row[1]}.{row[2]}"} & {*tables})
-    ]
-    if missing := [name for name in tables if not any(name in (row[2], f"{row[1]}.{row[2]}") for row in chosen)]:
-        raise Invalid(
-            "unknown-table", f"There is no table {missing[0]}.{did_you_mean(missing[0], (row[2] for row in every))}"
-        )
-    if not chosen:
-        known = listed(dict.fromkeys(row[1] for row in every))
-        raise Invalid(
-            "no-tables", f"The schema {schema} has no tables. Try {known}." if known else "The database has no tables."
-        )
-    schemas, ids = sorted({row[1] for row in chosen}), [row[0] for row in chosen]
-    # Constraints then name every table with its schema.
-    session.execute("SET LOCAL search_path = pg_catalog")
-    parts: defaultdict[int, list[str]] = defaultdict(list)
-    for oid, name, kind, required, comment, labels in session.execute(_COLUMNS, [ids]):
-        check = f" CHECK ({quoted(name)} IN ({', '.join(map(literal, labels))}))" if labels else ""
-        remark = f" COMMENT {literal(comment)}" if comment else ""
-        parts[oid].append(f"{quoted(name)} {'text' if labels else kind}{' NOT NULL' * required}{check}{remark}")
-    for oid, definition in session.execute(_CONSTRAINTS, {"chosen": ids}):
-        parts[oid].append(definition.removesuffix(" NO INHERIT"))
-    statements = []
-    for oid, home, name, is_view, comment in chosen:
-        table, kind = (
-            f"{quoted(home)}.{quoted(name)}" if len(schemas) > 1 else quoted(name),
-            "VIEW" if is_view else "TABLE",
-        )
-        statements.append(f"CREATE {kind} {table} ({', '.join(parts[oid])});")
-        statements += [f"COMMENT ON {kind} {table} IS {literal(comment)};"] if comment else []
-    place = {
-        "host": session.info.host,
-        "port": session.info.port,
-        "database": session.info.dbname,
-        "schema": schemas[0],
-    }
-    return {"server": "source", "type": "postgres"} | place, "\n".join(statements)
+    with session(at, password, read_only=True) as connection, connection.transaction():
+        connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        relations = connection.execute(_RELATIONS).fetchall()
+        parts: dict[int, list[str]] = {row[0]: [] for row in relations}
+        for oid, name, kind, required, comment, labels in connection.execute(_COLUMNS, [list(parts)]):
+            check = f" CHECK ({quoted(name)} IN ({', '.join(map(literal, labels))}))" if labels else ""
+            remark = f" COMMENT {literal(comment)}" if comment else ""
+            parts[oid].append(f"{quoted(name)} {'text' if labels else kind}{' NOT NULL' * required}{check}{remark}")
+        tables = {
+            oid: Described(schema, name, is_view, comment or "", parts[oid], [], len(parts[oid]))
+            for oid, schema, name, is_view, comment, _ in relations
+        }
+        for oid, target, definition in connection.execute(_CONSTRAINTS, [list(parts)]):
+            if not target:
+                parts[oid].append(definition.removesuffix(" NO INHERIT"))
+            elif target in tables:
+                tables[oid].references.append(((tables[target].schema, tables[target].name), definition))
+        place = {"host": connection.info.host, "port": connection.info.port, "database": connection.info.dbname}
+    comments = {row[1]: row[5] for row in relations if row[5] and row[5] != "standard public schema"}
+    return Description({"type": "postgres"} | place, "postgres", list(tables.values()), comments)

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from contracts.spec.classification import RESTRICTED, highest, level_of
 from contracts.spec.placed import line_of
-from meshgov.core import names
+from meshgov.core import folders, names
 from meshgov.core.values import Json, as_dict, as_list, as_text
 
 T = TypeVar("T")
@@ -186,7 +186,15 @@ class Server(Node):
         return names.platform(self.type)
 
     @cached_property
+    def _in_bucket(self) -> re.Match[str] | None:
+        location = as_text(self.settings.get("location")).strip()
+        return re.fullmatch(r"s3[an]?://([^/]+)(.*)", location, re.DOTALL) if self.platform == "s3" else None
+
+    @cached_property
     def address(self) -> str:
+        if self._in_bucket:
+            endpoint = names.s3_endpoint(as_text(self.settings.get("endpointUrl")))
+            return names.address("s3", *endpoint, self._in_bucket[1].lower())
         if "host" in self.settings and "database" in self.settings:
             host, port, database = (str(self.settings.get(key, "")) for key in ("host", "port", "database"))
             return names.address(self.type, host, port, database)
@@ -202,16 +210,22 @@ class Server(Node):
         for key in settings.keys() & {"location", "path"}:
             settings[key] = settings[key].removeprefix("./").rstrip("/")
         usual = {"encoding": ("utf-8", "utf8"), "delimiter": (",",)}
-        port = {"port": "5432"} if self.platform == "postgres" else {}
+        port = {"port": str(names.USUAL_PORTS[self.platform])} if self.platform in names.USUAL_PORTS else {}
         said = {key: value for key, value in sorted((port | settings).items()) if value not in usual.get(key, ())}
         return {"type": self.platform} | said
 
     def locate(self, table: Table) -> tuple[str, str]:
-        """The schema and the name of a table here. A physicalName may bring its own schema."""
+        """The schema and the name of a table here. A physicalName may bring its own schema.
+
+        In a bucket, the path of the table's files stands for the schema.
+        """
+        if self._in_bucket:
+            name = table.physical_name or table.name
+            return folders.normalised(re.sub(r"\{(model|object|table)\}", lambda _: name, self._in_bucket[2])), name
         steps = names.split(table.physical_name) if table.physical_name else (table.name,)
         if len(steps) == 2 or (len(steps) == 3 and steps[0] == self.settings.get("database")):
             return steps[-2], steps[-1]
-        return str(self.settings.get("schema", "")), ".".join(steps)
+        return str(self.settings.get("database" if self.platform == "mysql" else "schema", "")), ".".join(steps)
 
     def public(self) -> Json:
         return {"server": self.server, "type": self.type} | self.settings

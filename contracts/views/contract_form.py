@@ -6,10 +6,10 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest
 
+from contracts.documents import assign, assign_custom, assign_team, assign_within, changed, number_or_text
 from contracts.models import Contract
 from contracts.spec import model as spec
 from contracts.spec.classification import LEVELS
-from contracts.views.documents import assign, assign_custom, assign_team, assign_within, changed, number_or_text
 from meshgov.core.durations import Duration
 from meshgov.core.values import Json
 from meshgov.core.web.forms import Form, Paragraph, Rows, choose, comma_separated, identifier, line, posted

@@ -5,10 +5,10 @@ import copy
 from django import forms
 from django.http import HttpRequest
 
+from contracts.documents import assign, assign_custom, assign_team, assign_within, changed
 from contracts.models import Contract, Product
 from contracts.spec import model as spec
 from contracts.spec.product import OutputPort
-from contracts.views.documents import assign, assign_custom, assign_team, assign_within, changed
 from meshgov.core.values import Json
 from meshgov.core.web.forms import Form, Paragraph, Rows, choose, comma_separated, identifier, line, posted
 

@@ -92,6 +92,10 @@ def _show(agreement: Json, format: Format) -> None:
             for seat in agreement["waitingFor"]
         ),
         ("Grant", " ".join(filter(None, (grant.get("status"), grant.get("diagnostics"))))),
+        *(
+            ("Old grant", " ".join([*old["cautions"], *(f"{line};" for line in old["revoke"])]) or old["via"])
+            for old in agreement["oldGrants"]
+        ),
         *(("Note", text) for text in agreement["notes"]),
     ]
     output.table(fact for fact in facts if fact[1])

@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from meshgov.cli import output
-from meshgov.cli.client import DEFAULT_URL
 from meshgov.cli.output import Format, FormatOption, note
 from meshgov.core.errors import Invalid, NotFound
 
@@ -87,7 +86,7 @@ def _print_link(email: str, purpose: str) -> None:
     from meshgov.core.actors import OPERATOR
     from meshgov.core.people.signin import link_for
 
-    print((config.public_url() or config.last_address() or DEFAULT_URL) + link_for(OPERATOR, email, purpose))
+    print(config.address() + link_for(OPERATOR, email, purpose))
 
 
 @app.command()
@@ -109,13 +108,20 @@ def invite(email: Email) -> None:
 
 
 @app.command()
-def deactivate(email: Email) -> None:
-    """End a person's sessions, keys, memberships and personal agreements."""
+def deactivate(email: Email, format: FormatOption = Format.text) -> None:
+    """End a person's sessions, keys, memberships and personal agreements, and say what shared roles still give them."""
     _open()
+    from agreements import leavers
     from meshgov.core.actors import OPERATOR
     from meshgov.core.people import commands, queries
 
-    note(f"{commands.deactivate(OPERATOR, email).email} is deactivated.")
+    user = commands.deactivate(OPERATOR, email)
+    note(f"{user.email} is deactivated.")
+    remainder = leavers.remainder(user)
+    if format is Format.json:
+        output.show_json(remainder)
+    else:
+        print("".join(f"{output.plain(line)}\n" for line in leavers.in_words(remainder)), end="")
     if not queries.with_role("admin"):
         note("There is no administrator now. `meshgov admin key --user EMAIL --role admin` appoints one.")
 
@@ -179,6 +185,23 @@ def checkpoint(
         file.write_text(text + "\n")
     except OSError as error:
         raise Invalid("unwritable-file", f"Cannot write {file}: {error.strerror}.") from None
+
+
+@app.command()
+def export(folder: Annotated[Path, typer.Argument(metavar="FOLDER")]) -> None:
+    """Write everything as files that `publish` accepts, with the log, and the grants as plain SQL."""
+    from meshgov.cli import files
+
+    with files.about(folder):
+        if folder.exists() and any(folder.iterdir()):
+            raise Invalid("folder-not-empty", "It is not empty. Name a new folder, so that no old file is mixed in.")
+    _open()
+    from compliance.export import snapshot
+    from meshgov.core.actors import OPERATOR
+
+    taken = snapshot(OPERATOR)
+    count = sum(files.create(folder / path, text) for path, text in taken.texts())
+    note(f"Wrote {count:,} files to {folder}, with the log's {taken.position:,} events.")
 
 
 @app.command()

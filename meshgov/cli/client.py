@@ -7,7 +7,6 @@ from urllib.parse import quote
 from meshgov.cli.output import plain
 from meshgov.core import errors
 
-DEFAULT_URL = "http://127.0.0.1:8000"
 _BY_STATUS = {kind.status: kind for kind in errors.MeshError.__subclasses__()}
 
 
@@ -17,7 +16,7 @@ class Client:
 
         from meshgov import config
 
-        self.url = config.public_url() or DEFAULT_URL
+        self.url = config.public_url() or config.DEFAULT_URL
         key = config.setting("API_KEY")
         if not (key and key.isascii() and key.isprintable()):
             raise errors.Unauthenticated(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from meshgov.cli import files, output
-from meshgov.cli.files import DialectOption, FromOption
+from meshgov.cli.files import DialectOption, FromOption, OutputOption
 from meshgov.cli.output import note, plain
 from meshgov.core import names
 from meshgov.core.errors import Invalid, MeshError
@@ -21,9 +21,6 @@ if TYPE_CHECKING:
     from contracts.spec.model import Contract
 
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", show_default=False)]
-OutputOption = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="FILE", help="A new file, in place of standard output.")
-]
 
 
 class LintFormat(StrEnum):
@@ -110,18 +107,6 @@ def _read(file: Path, format: str, dialect: str, stem: str = "") -> "Loaded":
         return files.load_file(file, format=format, dialect=dialect, stem=stem).whole()
 
 
-def _deliver(text: str, target: Path | None) -> None:
-    if target is None:
-        print(text, end="")
-        return
-    try:
-        with target.open("x", encoding="utf-8") as stream:
-            stream.write(text)
-    except OSError as error:
-        raise Invalid("unwritable-file", f"Cannot write {target}: {error.strerror}.") from None
-    note(f"Wrote {target}.")
-
-
 def _document(contract: "Contract", format: DocumentFormat) -> str:
     from contracts.formats import odcs
     from contracts.spec.reading import to_yaml
@@ -148,7 +133,7 @@ def import_(
                 f"{file} names no {'version' if loaded.has_id else 'id'}, so this is {contract.id} {contract.version}."
             )
         )
-    _deliver(_document(loaded.contract, format), target)
+    files.deliver(_document(loaded.contract, format), target)
 
 
 def export(
@@ -173,7 +158,7 @@ def export(
     exported = exporting.export(loaded.contract, to, table=table, dialect=dialect)
     for line in exported.notes:
         note(plain(line))
-    _deliver(exported.text, target)
+    files.deliver(exported.text, target)
 
 
 def diff(
@@ -233,7 +218,9 @@ def _columns(text: str, matching: "Matching") -> "Columns":
 def init(
     source: Annotated[
         str,
-        typer.Option("--from", metavar="DATA_FILE|DATABASE_URL", help="CSV, JSON, JSON Lines, Parquet, or PostgreSQL."),
+        typer.Option(
+            "--from", metavar="DATA_FILE|DATABASE_URL", help="CSV, JSON, JSON Lines, Parquet, PostgreSQL or MySQL."
+        ),
     ] = "",
     id: Annotated[str, typer.Option("--id", metavar="ID", help="By default, the name of the file or database.")] = "",
     team: Annotated[str, typer.Option(metavar="ID", help="The team that owns it.")] = "",
@@ -249,9 +236,9 @@ def init(
 
     notes: list[str] = []
     if not source and format is DocumentFormat.yaml:
-        _deliver(starting.template(id, team), target)
+        files.deliver(starting.template(id, team), target)
         return
     contract = starting.started(source, id, team, notes, schema=schema, tables=tables or [])
     for line in notes:
         note(plain(line))
-    _deliver(_document(contract, format), target)
+    files.deliver(_document(contract, format), target)

@@ -1,13 +1,14 @@
-"""Reads the files that commands are given."""
+"""Reads the files that commands are given, and writes those that they make."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from meshgov.cli.output import note
 from meshgov.core.errors import Invalid, MeshError
 from meshgov.core.values import MAX_BYTES, as_dict
 
@@ -25,6 +26,9 @@ FromOption = Annotated[
 DialectOption = Annotated[
     str, typer.Option(metavar="NAME", help="Of SQL, such as mysql or snowflake. By default, postgres.")
 ]
+OutputOption = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="A new file, in place of standard output.")
+]
 # Errors that are no fault in the text of a file.
 CANNOT_RUN = ("missing-extra", "unknown-dialect", "unknown-format", "too-large")
 # Enough to tell that a file in a folder is meant as a contract, where it is not JSON or YAML, or is broken.
@@ -39,6 +43,33 @@ _SIGNS = re.compile(
 def read_bytes(file: Path) -> bytes:
     with file.open("rb") as stream:
         return stream.read(MAX_BYTES + 1)
+
+
+def create(file: Path, text: str | Iterable[str]) -> bool:
+    """False if the file exists, which is then kept. None is ever left half written."""
+    if file.exists():
+        return False
+    unfinished = file.with_name(f".{file.name}.part")
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with unfinished.open("w", encoding="utf-8", newline="") as stream:
+                stream.writelines([text] if isinstance(text, str) else text)
+            unfinished.replace(file)
+        finally:
+            unfinished.unlink(missing_ok=True)
+    except OSError as error:
+        raise Invalid("unwritable-file", f"Cannot write {file}: {error.strerror}.") from None
+    return True
+
+
+def deliver(text: str, target: Path | None) -> None:
+    if target is None:
+        print(text, end="")
+    elif create(target, text):
+        note(f"Wrote {target}.")
+    else:
+        raise Invalid("unwritable-file", f"Cannot write {target}: File exists.")
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from meshgov.cli import access, admin, contracts, gate, proposals, publish, remote, services
+from meshgov.cli import access, admin, contracts, gate, moving_in, proposals, publish, remote, review, services
 from meshgov.cli.output import plain
 from meshgov.core.errors import Conflict, MeshError
 
@@ -22,6 +22,8 @@ for command in (
     services.demo,
     services.worker,
     services.beat,
+    moving_in.audit,
+    moving_in.adopt,
     contracts.init,
     contracts.lint,
     contracts.import_,
@@ -31,10 +33,12 @@ for command in (
     publish.publish,
     remote.search,
     remote.reconcile,
+    remote.report,
 ):
     app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(access.app, name="access")
 app.add_typer(proposals.app, name="proposal")
+app.add_typer(review.app, name="review")
 app.add_typer(admin.app, name="admin")
 
 

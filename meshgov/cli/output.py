@@ -4,11 +4,15 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
+
+T = TypeVar("T")
+# One long cell must not push all other rows off the screen.
+_WIDEST = 60
 
 
 class Format(StrEnum):
@@ -30,6 +34,10 @@ def note(text: str) -> None:
 
 def as_json(value: object) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def as_line(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def show_json(value: object) -> None:
@@ -58,12 +66,27 @@ def show_findings(findings: list[dict[str, Any]], indent: str = "") -> None:
         print(indent + plain(f"{finding['level']:<9} {finding['message']}{advice} [{finding['rule']}]"))
 
 
-def table(rows: Iterable[Sequence[object]], head: Sequence[str] = (), empty: str = "") -> None:
+def aligned(rows: Iterable[Sequence[object]]) -> list[str]:
     lines = [[plain(cell) for cell in row] for row in rows]
-    if not lines:
+    widths = [min(_WIDEST, max(map(len, column))) for column in zip(*lines, strict=True)]
+    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+
+
+def table(rows: Iterable[Sequence[object]], head: Sequence[str] = (), empty: str = "") -> None:
+    if rows := list(rows):
+        print("\n".join(aligned([head, *rows] if head else rows)))
+    else:
         note(empty)
+
+
+def progress(items: Sequence[T], doing: str) -> Iterator[T]:
+    """With a bar on a terminal. Lines that are printed meanwhile appear above it."""
+    if not sys.stderr.isatty() or len(items) < 2:
+        yield from items
         return
-    lines = [list(head), *lines] if head else lines
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns, console = (*Progress.get_default_columns(), MofNCompleteColumn()), Console(stderr=True, soft_wrap=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        yield from bar.track(items, description=doing)

@@ -7,17 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from agreements.documents import ACCESS, COLLECTIONS, CONNECTIONS, CONTRACTS, PEOPLE, PRODUCTS, TEAMS, is_create_only
 from meshgov.cli import files, output
 from meshgov.cli.client import Client
 from meshgov.cli.files import DialectOption
 from meshgov.cli.output import Format, FormatOption, note
-from meshgov.core.errors import Conflict, Invalid, MeshError, Unauthenticated, Unavailable
+from meshgov.core.errors import Conflict, Invalid, MeshError, NotFound, Unauthenticated, Unavailable
 
 if TYPE_CHECKING:
     from contracts.formats.loading import Loaded
-
-# Each may refer to those before it.
-COLLECTIONS = ("teams", "datacontracts", "dataproducts", "access")
 
 
 @dataclass(frozen=True)
@@ -27,6 +25,7 @@ class Item:
     id: str
     body: dict[str, Any]
     order: tuple[object, ...]
+    create_only: bool = False
 
 
 def body_of(loaded: "Loaded", file: Path) -> dict[str, Any]:
@@ -38,11 +37,13 @@ def _collection_of(value: object, file: Path) -> str | None:
     if not isinstance(value, dict):
         return None
     if value.get("kind") == "DataProduct" or {"outputPorts", "dataProductSpecification"} & value.keys():
-        return "dataproducts"
+        return PRODUCTS
+    if value.get("kind") in ("Person", "Connection"):
+        return PEOPLE if value["kind"] == "Person" else CONNECTIONS
     if {"provider", "consumer"} <= value.keys():
-        return "access"
+        return ACCESS
     is_team = "members" in value or {"id", "name", "type"} <= value.keys() or file.parent.name == "teams"
-    return "teams" if is_team and "kind" not in value else None
+    return TEAMS if is_team and "kind" not in value else None
 
 
 def _contract(file: Path, dialect: str, *, named: bool) -> Item | None:
@@ -56,13 +57,14 @@ def _contract(file: Path, dialect: str, *, named: bool) -> Item | None:
         note(f"Skipped: {file} {advice}")
         return None
     contract = loaded.usable().contract
-    order = COLLECTIONS.index("datacontracts"), contract.id, Version.parse(contract.version)
-    return Item(file, "datacontracts", contract.id, body_of(loaded, file), order)
+    order = COLLECTIONS.index(CONTRACTS), contract.id, Version.parse(contract.version)
+    return Item(file, CONTRACTS, contract.id, body_of(loaded, file), order)
 
 
 def _item(file: Path, dialect: str, *, named: bool) -> Item | None:
     from contracts.formats.loading import format_of
     from contracts.spec.reading import read
+    from contracts.spec.text import decode
 
     data = files.read_bytes(file)
     if file.suffix.lower() in (".proto", ".sql", ".ddl"):
@@ -78,8 +80,8 @@ def _item(file: Path, dialect: str, *, named: bool) -> Item | None:
         note(f"Skipped: {file} is {message}")
         return None
     id = str(value.get("id") or file.name.split(".")[0])
-    body = {"content": data} if collection == "dataproducts" else {"json": value}
-    return Item(file, collection, id, body, (COLLECTIONS.index(collection), id))
+    body = {"content": data} if collection == PRODUCTS else {"json": value}
+    return Item(file, collection, id, body, (COLLECTIONS.index(collection), id), is_create_only(decode(data)))
 
 
 def _items(paths: list[Path], dialect: str) -> Iterator[Item | None]:
@@ -88,6 +90,14 @@ def _items(paths: list[Path], dialect: str) -> Iterator[Item | None]:
             with files.about(file):
                 item = _item(file, dialect, named=file is path)
             yield item
+
+
+def _exists(client: Client, item: Item) -> bool:
+    try:
+        client.call("GET", item.collection, item.id)
+    except NotFound:
+        return False
+    return True
 
 
 def publish(
@@ -106,13 +116,14 @@ def publish(
         raise Invalid("nothing-to-publish", "No team, contract, data product or agreement was found.")
     client, results, status = Client(), [], 0
     newest = {(item.collection, item.id): item for item in items}
-    for item in items:
+    for item in output.progress(items, "Publishing"):
         result = {"file": str(item.file), "collection": item.collection, "id": item.id, "published": True}
         try:
-            is_forced = emergency is not None and item.collection == "datacontracts"
-            client.call(
-                "PUT", item.collection, item.id, params={"emergency": emergency} if is_forced else {}, **item.body
-            )
+            if item.create_only and _exists(client, item):
+                result["kept"] = True
+            else:
+                forced = {"emergency": emergency} if emergency is not None and item.collection == CONTRACTS else {}
+                client.call("PUT", item.collection, item.id, params=forced, **item.body)
         except (Unauthenticated, Unavailable):
             raise
         except MeshError as error:
@@ -124,7 +135,8 @@ def publish(
             note(f"Refused {item.file}: {error.detail} [{error.code}]")
         results.append(result)
         if result["published"] and format is Format.text:
-            print(output.plain(f"{item.collection}/{item.id} is up to date with {item.file}"))
+            state = "exists, and is left as it is by the create-only" if "kept" in result else "is up to date with"
+            print(output.plain(f"{item.collection}/{item.id} {state} {item.file}"))
     if format is Format.json:
         output.show_json({"results": results})
     raise typer.Exit(status)

@@ -24,6 +24,8 @@ def serve(
     from meshgov.store import open_store
 
     open_store()
+    from django.conf import settings
+
     from meshgov import config
     from meshgov.core.actors import OPERATOR
     from meshgov.core.people.signin import setup_link
@@ -32,6 +34,7 @@ def serve(
     _exit_on_termination()
     server = Server(host, port)
     config.remember_address(server.url)
+    settings.MESHGOV_ADDRESS = config.address()
     note(f"meshgov is at {server.url}")
     if path := setup_link(OPERATOR):
         print(f"Create the first administrator with this one-time link:\n{server.url}{path}")
@@ -61,7 +64,9 @@ def _open_with_broker() -> None:
 
 def worker(
     beat: Annotated[bool, typer.Option("--beat", help="Also send the sweep that finds due work.")] = False,
-    queue: Annotated[list[str] | None, typer.Option(help="Serve only this queue: deadlines, grants or slow.")] = None,
+    queue: Annotated[
+        list[str] | None, typer.Option(help="Serve only this queue: deadlines, grants, messages or slow.")
+    ] = None,
 ) -> None:
     """Run a Celery worker."""
     _open_with_broker()

@@ -17,7 +17,7 @@ from meshgov.core.words import listed
 ERROR = "error"
 _ORDER = (PASS, BLOCKED, ERROR)
 _WORDS = {PASS: "may ship", BLOCKED: "is blocked", ERROR: "could not be judged"}
-_MAX_COMMENT = 60_000
+_MAX_COMMENT, _MAX_UNMANAGED = 60_000, 20
 
 
 def failed(file: Path, error: MeshError) -> Json:
@@ -54,6 +54,12 @@ def _consumers(result: Json) -> Iterator[str]:
     for consumer in (*result["affected"], *result.get("cleared", ())):
         paths = listed(consumer["reliesOn"])
         yield f"{consumer['consumerName']} ({consumer['accessId']}) relies on {paths}. {guide.deadline(consumer)}"
+    yield from _unmanaged(result)
+
+
+def _unmanaged(result: Json) -> Iterator[str]:
+    for row in result.get("unmanaged", ())[:_MAX_UNMANAGED]:
+        yield f"{row['principal']} has no agreement, and can read {listed(row['reliesOn'])} through {row['via']}."
 
 
 def _text(result: Json) -> None:
@@ -87,6 +93,8 @@ def _github(result: Json) -> None:
                 file, finding.get("line") or 1, "error" if blocks else "warning", finding["rule"], message
             )
         )
+    for line in _unmanaged(result):
+        print(output.annotation(file, result.get("line", 1), "warning", "unmanaged-reader", line))
     summary = "\n".join([f"{file} {_WORDS[result['verdict']]}. {_reason(result)}", *_consumers(result)])
     print(output.annotation(file, result.get("line", 1), "notice" if is_passing else "error", "meshgov gate", summary))
 

@@ -23,5 +23,7 @@ class Core(MeshApp):
         "teams.commands",
         "connections.projectors",
         "webhooks.tasks",
+        "messages.mail",
+        "messages.chat",
         "retention",
     )

@@ -48,3 +48,7 @@ class Throttled(MeshError):
 
 class Unavailable(MeshError):
     status, title = 503, "Not reachable"
+
+
+def missing_extra(what: str, extra: str) -> Unavailable:
+    return Unavailable("missing-extra", f"{what} needs its driver. Install it with: pip install 'meshgov[{extra}]'")

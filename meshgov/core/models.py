@@ -2,6 +2,7 @@
 
 from meshgov.core.connections.models import Connection
 from meshgov.core.log.models import Entry, Head
+from meshgov.core.messages.models import Message, Told
 from meshgov.core.people.models import ApiKey, Link, SignInAttempt, User
 from meshgov.core.puts import LastPut
 from meshgov.core.teams.models import Membership, Team
@@ -20,9 +21,11 @@ __all__ = [
     "LastPut",
     "Link",
     "Membership",
+    "Message",
     "Secret",
     "SignInAttempt",
     "Team",
+    "Told",
     "User",
     "Webhook",
     "Work",

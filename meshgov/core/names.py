@@ -2,8 +2,11 @@
 
 import functools
 import re
+from collections.abc import Iterable
 
 _STEP = re.compile(r'"((?:[^"]|"")+)"|([^."]+)')
+_SAME_PLATFORM = {"postgresql": "postgres", "mariadb": "mysql"}
+USUAL_PORTS = {"postgres": 5432, "mysql": 3306}
 
 
 def join(*steps: str) -> str:
@@ -42,12 +45,25 @@ def fits(name: str, pattern: str) -> bool:
     return name.startswith(first) and name[at:].endswith(rest[-1])
 
 
+def holds_table(parts: Iterable[str], schema: str, table: str) -> bool:
+    """`sales` is a whole schema, and `sales.orders` one table of it. Either may hold `*`."""
+    return any(all(map(fits, (schema, table), split(part))) for part in parts)
+
+
 def platform(server_type: str) -> str:
-    return "postgres" if server_type.lower() == "postgresql" else server_type.lower()
+    return _SAME_PLATFORM.get(server_type.lower(), server_type.lower())
 
 
 def address(server_type: str, host: str, port: int | str | None, database: str) -> str:
-    """One spelling for a database. A connection covers the servers that share its address."""
+    """One spelling for a database or a bucket. A connection covers the servers that share its address."""
     kind = platform(server_type)
-    port = port or {"postgres": 5432}.get(kind, "")
+    port = port or USUAL_PORTS.get(kind, "")
     return f"{kind}://{host.lower().strip('[]').rstrip('.')}:{port}/{database}"
+
+
+def s3_endpoint(url: str) -> tuple[str, int]:
+    """The host and the port. Amazon's own have none, since a bucket there is the same through any of them."""
+    found = re.match(r"(?:(https?)://)?(\[[^\]]*\]|[^/:]*)(?::([0-9]{1,5}))?", url.strip().lower())
+    if not found or not found[2] or found[2].endswith(".amazonaws.com"):
+        return "", 0
+    return found[2].strip("[]"), int(found[3] or (80 if found[1] == "http" else 443))

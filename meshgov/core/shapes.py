@@ -19,7 +19,7 @@ def _id(text: str) -> str:
     return text
 
 
-def _email(text: str) -> str:
+def email_address(text: str) -> str:
     text = text.strip().lower()
     if len(text) > 254 or not re.fullmatch(r"[^\s@/<>,\x00-\x1f]+@[^\s@/<>,\x00-\x1f]+", text):
         raise ValueError("must be an e-mail address")
@@ -27,7 +27,7 @@ def _email(text: str) -> str:
 
 
 Id = Annotated[str, AfterValidator(_id)]
-Email = Annotated[str, AfterValidator(_email)]
+Email = Annotated[str, AfterValidator(email_address)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_ID)]
 Text = Annotated[str, StringConstraints(max_length=10_000)]
 
@@ -86,7 +86,7 @@ def checked_id(text: str) -> str:
 
 def checked_email(text: str) -> str:
     try:
-        return _email(text)
+        return email_address(text)
     except ValueError:
         raise Invalid("invalid-email", f"{text[:100]!r} is not an e-mail address.", field="email") from None
 

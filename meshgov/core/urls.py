@@ -1,6 +1,7 @@
 from django.urls import path
 
 from meshgov.core.connections import views as connections
+from meshgov.core.messages import views as messages
 from meshgov.core.people import signin_views as signin
 from meshgov.core.people import views as people
 from meshgov.core.teams import views as teams
@@ -12,6 +13,8 @@ urlpatterns = [
     path("sign-out", signin.sign_out, name="sign-out"),
     path("link/<token>", signin.follow_link, name="link"),
     path("account", signin.account, name="account"),
+    path("messages", messages.messages, name="messages"),
+    path("messages/delivery", messages.delivery, name="delivery"),
     path("keys", people.keys, name="keys"),
     path("keys/<id>/revoke", people.revoke_key, name="revoke-key"),
     path("people", people.people, name="people"),
@@ -23,6 +26,7 @@ urlpatterns = [
     path("new/team", teams.edit, name="new-team"),
     path("teams/<id>", teams.team, name="team"),
     path("teams/<id>/edit", teams.edit, name="edit-team"),
+    path("teams/<id>/channels", messages.channels, name="team-channels"),
     path("teams/<id>/delete", teams.delete, name="delete-team"),
     path("new/connection", connections.edit, name="new-connection"),
     path("connections/<id>/edit", connections.edit, name="edit-connection"),

@@ -68,6 +68,10 @@ document.addEventListener("change", ({ target }) => {
   if (other && target.checked) for (const box of target.form.querySelectorAll(`[name=${other}]`)) box.checked = false;
 }, true);
 
+document.addEventListener("change", ({ target }) => {
+  if (target.dataset.ticks) for (const box of target.form.querySelectorAll(`[name=${target.dataset.ticks}]`)) box.checked = target.checked;
+});
+
 // Signing in again, in another tab, renews the token. A form that is still open must send the new one.
 function renewTokens() {
   const token = document.cookie.match(/(?:^|; )csrftoken=(\w+)/)?.[1];

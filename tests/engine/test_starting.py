@@ -126,7 +126,7 @@ def test_a_database_is_described_from_its_catalog(warehouse):
     )
     assert "hr.salaries" in [table.physical for table in start(warehouse.url)[0].contract.tables]
     assert PASSWORD not in str(loaded.contract.data)
-    with pytest.raises(MeshError, match="Cannot read the database") as refusal:
+    with pytest.raises(MeshError, match="Check the user and the password") as refusal:
         start(warehouse.url.replace(PASSWORD, "wr0ng"))
     assert "wr0ng" not in str(refusal.value)
 

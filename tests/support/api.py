@@ -26,6 +26,8 @@ def refusal(response):
 
 class Api:
     warehouse = None
+    # One of `platforms`, in place of the warehouse.
+    site = None
 
     def ok(self, who, method, path, body=None, **query):
         response = self.call(who, method, path, body, **query)
@@ -35,12 +37,12 @@ class Api:
     def refused(self, *args, **query):
         return refusal(self.call(*args, **query))
 
-    def found(self, warehouse=None):
+    def found(self, warehouse=None, connected=False, **connection):
         self.warehouse = warehouse
         for team, members in TEAMS.items():
             self.team(team, **members)
-        if warehouse:
-            self.connect()
+        if warehouse or connected:
+            self.connect(**connection)
         self.publish()
         self.ok("paula", "PUT", "dataproducts/orders", self.product())
 
@@ -51,6 +53,9 @@ class Api:
     def connection(self, **changes):
         principals = {"marketing": ["marketing*"], "finance": ["finance_ro"], email("carl"): ["carl"]}
         url = self.warehouse.url if self.warehouse else "postgresql://steward@127.0.0.1:1/shop"
+        if site := self.site:
+            principals = {"marketing": [site.principal.replace("_ro", "*")], "finance": [site.rival]}
+            changes = {"url": site.url, "owners": {"checkout": [site.schema]}} | changes
         return {"url": url, "mode": "enforce", "owners": {"checkout": ["sales"]}, "principals": principals} | changes
 
     def connect(self, **changes):
@@ -71,7 +76,10 @@ class Api:
             "version": version,
             "status": "active",
             "team": {"name": "checkout"},
-            "servers": [{"server": "prod", "type": "postgres", "schema": "sales"} | place],
+            "servers": [
+                {"server": "prod"}
+                | (self.site.server if self.site else {"type": "postgres", "schema": "sales"} | place)
+            ],
             "schema": [{"name": "orders", "properties": columns}],
             "customProperties": [{"property": "noticePeriod", "value": notice}],
         } | changes
@@ -104,7 +112,7 @@ class Api:
             "provider": {"dataProductId": "orders", "outputPortId": "main"},
             "consumer": {"teamId": team},
             "info": {"purpose": "Campaign reports"} | (info or {}),
-            "terms": {"columns": paths, "principal": f"{team}_ro"} | terms,
+            "terms": {"columns": paths, "principal": self.site.principal if self.site else f"{team}_ro"} | terms,
         }
 
     def ask(self, id="a1", columns="amount", team="marketing", **terms):

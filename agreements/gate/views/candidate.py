@@ -35,7 +35,7 @@ def check(request: HttpRequest, id: str = "") -> HttpResponse:
             problems = list(loaded.reviewed())
             context["read_as"] = "" if loaded.report.is_native else READERS[loaded.format][0]
             if not loaded.report.obstacles and loaded.has_id:
-                context |= judged(Candidate.of(id or loaded.contract.id, loaded))
+                context |= judged(Candidate.of(id or loaded.contract.id, loaded), actor_of(request))
     except MeshError as error:
         problems.append(findings.of_refusal(error))
     problems.sort(key=lambda problem: problem.rule.level != findings.ERROR)
@@ -60,7 +60,7 @@ def _candidate_form(request: HttpRequest, contract: Contract, reason: str = "") 
 
 
 def _confirmation(request: HttpRequest, form: Form, contract: Contract, loaded: Loaded, **words: Any) -> HttpResponse:
-    context = judged(Candidate.of(contract.id, loaded)) | {"form": form} | words
+    context = judged(Candidate.of(contract.id, loaded), actor_of(request)) | {"form": form} | words
     return render(request, "gate/confirm.html", context, status=form.http_status)
 
 

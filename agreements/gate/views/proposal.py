@@ -60,7 +60,7 @@ def proposal(request: HttpRequest, id: str) -> HttpResponse:
         "sides": side_by_side(comparison) if comparison else [],
     }
     if contract and found.state == OPEN:
-        context["answer"] = verdict.verdict_on(_as_candidate(found), clock.now())
+        context["answer"] = verdict.verdict_on(_as_candidate(found), clock.now(), actor_of(request))
         context["may_edit"] = actor.writes_for(contract.team_id)
     return render(request, "gate/proposal.html", context)
 

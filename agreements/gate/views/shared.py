@@ -9,6 +9,7 @@ from contracts.candidates import Candidate, with_head
 from contracts.formats.loading import Loaded, load_value
 from contracts.spec.model import ACTIVE, DRAFT
 from meshgov.core import clock
+from meshgov.core.actors import Actor
 from meshgov.core.people.queries import actor_names
 
 MAX_SHOWN = 50
@@ -27,9 +28,9 @@ def standings(hits: list[Hit]) -> list[dict[str, Any]]:
     ]
 
 
-def judged(candidate: Candidate) -> dict[str, Any]:
+def judged(candidate: Candidate, actor: Actor) -> dict[str, Any]:
     hits = impact.hits(candidate.spec.id, candidate.change.findings, clock.now()) if candidate.change else []
-    answer = verdict.verdict_on(candidate, clock.now())
+    answer = verdict.verdict_on(candidate, clock.now(), actor)
     return {
         "answer": answer,
         "changes": answer["findings"][:MAX_SHOWN],

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 
-from agreements.provisioning.platform import Cell
-from agreements.provisioning.postgres.catalog import PUBLIC, Catalog, Membership, Relation, Securable, TableName
+from agreements.provisioning.platform import Cell, TableName
+from agreements.provisioning.postgres.catalog import PUBLIC, Catalog, Membership, Relation, Securable
 from meshgov.core import names
 from meshgov.core.words import listed
 
@@ -23,7 +23,7 @@ class Access:
         self.inherited, self.identities = cache(self._inherited), cache(self._identities)
         self.parents: defaultdict[str, list[Membership]] = defaultdict(list)
         self.members: defaultdict[str, list[Membership]] = defaultdict(list)
-        for membership in catalog.memberships:
+        for membership in sorted(catalog.memberships):
             # Whoever creates a role may administer it, which from version 16 on looks like a membership.
             if membership.inherits or membership.can_set:
                 self.parents[membership.member].append(membership)
@@ -64,7 +64,7 @@ class Access:
 
         if self.is_superuser(role):
             yield f"the superuser {role}"
-        if on.owner in usable:
+        if on.owner in usable and on.open_to_owner:
             yield f"its ownership by {on.owner}{through(on.owner)}"
         if READ_ALL in usable and kind != "CONNECT":
             yield f"{READ_ALL}{through(READ_ALL)}"
@@ -91,15 +91,20 @@ class Access:
                 if self.holds(role, usable, self.catalog.schemas[cell.schema], "USAGE"):
                     yield from self._sources(role, usable, relation, "SELECT", cell.column)
 
-    def failing_sources(self, view: Relation, reader: str) -> list[str]:
-        """The tables under a view that it cannot read, which makes every query on it fail."""
+    def failing_sources(self, view: Relation, reader: str, above: tuple[TableName, ...] = ()) -> list[str]:
+        """The tables under a view that it cannot read, at any depth. One makes every query on it fail."""
         role = reader if view.runs_as_reader else view.owner
-        usable, relations = self.inherited(role), self.catalog.relations
-        return [
-            names.join(*name)
-            for name, used in (view.sources.items() if view.is_view else ())
-            if not all(self.holds(role, usable, relations[name], "SELECT", column) for column in used)
-        ]
+        usable, failing = self.inherited(role), []
+        for name, used in view.sources.items() if view.is_view else ():
+            source = self.catalog.relations[name]
+            # A view that names no column, as with count(*), needs any one.
+            needs = all if used else any
+            is_readable = needs(self.holds(role, usable, source, "SELECT", c) for c in used or source.columns)
+            if not is_readable or name in above:
+                failing.append(names.join(*name))
+            else:
+                failing += self.failing_sources(source, reader, (*above, view.name))
+        return failing
 
     def routes(self, principal: str, cells: Collection[Cell], agreed: Mapping[str, set[Cell]]) -> list[str]:
         own_roles = {role for usable in self.identities(principal).values() for role in usable}

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from psycopg import Connection
 
+from agreements.provisioning.platform import TableName
+
 # No role can have this name, which is how PostgreSQL keeps it for everyone.
 PUBLIC = "public"
-TableName = tuple[str, str]
 
 
 class Role(NamedTuple):
@@ -36,6 +37,8 @@ class Privilege(NamedTuple):
 @dataclass
 class Securable:
     owner: str
+    # An owner can revoke its own right to read or enter, and can grant it again.
+    open_to_owner: bool = True
     # Both by grantee and by what they give, since a busy table has thousands.
     by_grantee: dict[str, list[Privilege]] = field(default_factory=dict)
     _by_target: dict[tuple[str, str | None], list[Privilege]] = field(default_factory=dict)
@@ -56,7 +59,7 @@ class Securable:
 @dataclass
 class Relation(Securable):
     name: TableName = ("", "")
-    columns: list[str] = field(default_factory=list)
+    columns: tuple[str, ...] = ()
     is_view: bool = False
     runs_as_reader: bool = False
     # The views on this relation, and the relations under this view, each with the columns that the view uses.
@@ -88,14 +91,19 @@ SELECT m.roleid, m.member, coalesce((to_jsonb(m) ->> 'inherit_option')::bool, r.
        coalesce((to_jsonb(m) ->> 'set_option')::bool, true)
 FROM pg_auth_members m JOIN pg_roles r ON r.oid = m.member
 """
-_DATABASE = """
+_OPEN = "coalesce(aclcontains({0}, makeaclitem({1}, {1}, '{2}', false)), true)"
+_DATABASE = f"""
 SELECT current_user, current_setting('server_version'), oid, datname, datdba,
+       {_OPEN.format("datacl", "datdba", "CONNECT")},
        array(SELECT DISTINCT usename::text FROM pg_stat_activity a WHERE a.datid = d.oid AND usename IS NOT NULL)
 FROM pg_database d WHERE datname = current_database()
 """
-_SCHEMAS = "SELECT oid, nspname, nspowner FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'"
-_RELATIONS = """
-SELECT c.oid, c.relnamespace, c.relname, c.relowner, c.relkind = 'v',
+_SCHEMAS = f"""
+SELECT oid, nspname, nspowner, {_OPEN.format("nspacl", "nspowner", "USAGE")}
+FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'
+"""
+_RELATIONS = f"""
+SELECT c.oid, c.relnamespace, c.relname, c.relowner, {_OPEN.format("relacl", "relowner", "SELECT")}, c.relkind = 'v',
        EXISTS (SELECT FROM pg_options_to_table(c.reloptions)
                WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END),
        array(SELECT attname::text FROM pg_attribute
@@ -108,7 +116,7 @@ SELECT 'database', d.oid, NULL::name, a.* FROM pg_database d, aclexplode(coalesc
 WHERE datname = current_database()
 UNION ALL SELECT 'schema', n.oid, NULL, a.* FROM pg_namespace n, aclexplode(nspacl) a
 UNION ALL SELECT 'relation', c.oid, NULL, a.* FROM pg_class c, aclexplode(relacl) a
-WHERE c.oid >= 16384 AND a.grantee <> relowner
+WHERE c.oid >= 16384 AND (a.grantee <> relowner OR a.grantor <> relowner)
 UNION ALL SELECT 'relation', attrelid, attname, a.* FROM pg_attribute, aclexplode(attacl) a
 WHERE attacl IS NOT NULL AND attrelid >= 16384 AND NOT attisdropped
 """
@@ -134,17 +142,20 @@ def read(connection: Connection[Any]) -> Catalog:
         role_rows = connection.execute(_ROLES).fetchall()
         names: defaultdict[int, str] = defaultdict(str, {0: PUBLIC} | {row[0]: row[1] for row in role_rows})
         memberships = [Membership(names[r], names[m], *rest) for r, m, *rest in connection.execute(_MEMBERSHIPS)]
-        ((me, version, database_oid, database_name, database_owner, signed_in),) = connection.execute(_DATABASE)
-        schemas = {oid: (name, Securable(names[owner])) for oid, name, owner in connection.execute(_SCHEMAS)}
-        relations = {
-            oid: Relation(names[owner], {}, {}, (schemas[schema][0], name), columns, *traits)
-            for oid, schema, name, owner, *traits, columns in connection.execute(_RELATIONS, [list(schemas)])
+        ((me, version, database_oid, database_name, owner, is_open, signed_in),) = connection.execute(_DATABASE)
+        database = Securable(names[owner], is_open)
+        schemas = {
+            oid: (name, Securable(names[owner], is_open)) for oid, name, owner, is_open in connection.execute(_SCHEMAS)
         }
-        database = Securable(names[database_owner])
+        rows = connection.execute(_RELATIONS, [list(schemas)], binary=True)
+        relations = {
+            oid: Relation(names[owner], is_open, {}, {}, (schemas[schema][0], name), tuple(columns), *traits)
+            for oid, schema, name, owner, is_open, *traits, columns in rows
+        }
         holders: dict[tuple[str, int], Securable] = {("database", database_oid): database}
         holders |= {("schema", oid): schema for oid, (_, schema) in schemas.items()}
         holders |= {("relation", oid): relation for oid, relation in relations.items()}
-        for kind, oid, column, grantor, grantee, privilege, grantable in connection.execute(_PRIVILEGES):
+        for kind, oid, column, grantor, grantee, privilege, grantable in connection.execute(_PRIVILEGES).fetchall():
             if holder := holders.get((kind, oid)):
                 holder.add(Privilege(names[grantee], names[grantor], privilege, grantable, column))
         _link(connection, relations)

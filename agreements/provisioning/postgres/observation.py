@@ -1,21 +1,24 @@
-"""A catalog, as the reconciler and the connection's test ask about it."""
+"""A catalog, as the reconciler, the audit and the connection's test ask about it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from functools import cache
 
-from agreements.provisioning.platform import Cell, Check, Grant, Plan
+from agreements.provisioning import obstacles
+from agreements.provisioning.platform import Cell, Check, Grant, Observation, Plan, Removal, Setup, TableName, Ways
 from agreements.provisioning.postgres.access import Access
 from agreements.provisioning.postgres.catalog import PUBLIC, Catalog, Relation
 from agreements.provisioning.postgres.planner import Planner
+from agreements.provisioning.postgres.ways import WayFinder
 from meshgov.core import names
-from meshgov.core.connections.models import Connection
-from meshgov.core.teams.models import Team
-from meshgov.core.words import counted, listed
+from meshgov.core.words import listed
 
 
-class Seen:
+class Seen(Observation):
     def __init__(self, catalog: Catalog) -> None:
+        super().__init__(f"PostgreSQL {catalog.version}", {name: r.columns for name, r in catalog.relations.items()})
         self.catalog, self.access = catalog, Access(catalog)
+        self._finder, self._behind = WayFinder(self.access), cache(self._find_behind)
         self._holdings: defaultdict[str, list[Relation]] = defaultdict(list)
         for relation in catalog.relations.values():
             for grantee in relation.by_grantee:
@@ -24,71 +27,77 @@ class Seen:
     def roles(self) -> Collection[str]:
         return self.catalog.roles
 
+    def logins(self) -> Sequence[str]:
+        return sorted(name for name, role in self.catalog.roles.items() if role.login)
+
+    def acts_as(self, principal: str) -> Collection[str]:
+        return {role for usable in self.access.identities(principal).values() for role in usable} - {PUBLIC}
+
+    def logins_of(self, role: str) -> list[str]:
+        return self.access.logins_of(role) if role in self.catalog.roles else []
+
+    def find_ways(self, principal: str) -> Ways:
+        return self._finder.of(principal)
+
+    def removal(self, source: Hashable) -> Removal:
+        return self._finder.removal(source)
+
+    def behind(self, table: TableName) -> Sequence[Cell]:
+        return self._behind(table) if self.catalog.relations[table].sources else ()
+
+    def _find_behind(self, view: TableName) -> Sequence[Cell]:
+        found, views = set(), [view]
+        for name in views:
+            for source, used in self.catalog.relations[name].sources.items():
+                if not self.catalog.relations[source].sources:
+                    found |= {Cell(*source, column) for column in used}
+                elif source not in views:
+                    views.append(source)
+        return tuple(sorted(found))
+
     def plan(self, grant: Grant, *, by_hand: bool) -> Plan:
-        return Planner(self.access, self._holdings[grant.role], grant, by_hand=by_hand).plan()
+        plan = Plan()
+        wanted = obstacles.existing(self, grant, plan)
+        Planner(self.access, self._holdings[grant.role], grant, plan, by_hand=by_hand).reach(wanted)
+        return plan
 
     def held(self, role: str) -> set[Cell]:
-        return {
-            Cell(*relation.name, column)
-            for relation in self._holdings[role]
-            for privilege in relation.by_grantee[role]
-            if privilege.kind == "SELECT"
-            for column in ([privilege.column] if privilege.column else relation.columns)
-        }
+        return {Cell(*held.relation.name, column) for held in self._finder.holdings[role] for column in held.columns}
 
-    def unreadable(self, principal: str, cells: Collection[Cell], *, without: frozenset[str]) -> set[Cell]:
-        if principal not in self.catalog.roles or not self.access.can_connect(principal, without):
+    def unreadable(self, principal: str, cells: Collection[Cell], *, without: Collection[str]) -> set[Cell]:
+        # Asked of the catalog anew, since a role that is to go may also be what lets the principal into the schema.
+        gone = frozenset(without)
+        if principal not in self.catalog.roles or not self.access.can_connect(principal, gone):
             return set(cells)
-        granted = {cell for cell in cells if any(self.access.ways(principal, cell, without))}
-        tables = {cell[:2] for cell in granted}
-        broken = {table for table in tables if self.access.failing_sources(self.catalog.relations[table], principal)}
-        return {cell for cell in cells if cell not in granted or cell[:2] in broken}
-
-    def must_assume(self, principal: str, role: str) -> bool:
-        return role in self.access.identities(principal)
+        missing = super().unreadable(principal, cells, without=without)
+        return missing | {cell for cell in set(cells) - missing if not any(self.access.ways(principal, cell, gone))}
 
     def routes(self, principal: str, cells: Collection[Cell], agreed: Mapping[str, set[Cell]]) -> list[str]:
         return self.access.routes(principal, cells, agreed)
 
-    def logins_of(self, role: str) -> list[str]:
-        return self.access.logins_of(role)
-
     def has_sessions(self, role: str) -> bool:
-        return role in self.catalog.roles and not self.catalog.signed_in.isdisjoint(self.logins_of(role))
+        return not self.catalog.signed_in.isdisjoint(self.logins_of(role))
 
-    def tables_of(self, connection: Connection, team_id: str) -> list[Relation]:
-        return [r for name, r in sorted(self.catalog.relations.items()) if connection.assigns(team_id, *name)]
-
-    def checks(self, connection: Connection) -> list[Check]:
-        catalog = self.catalog
-        account = catalog.roles[catalog.me]
-        found = [Check(True, f"Signed in to PostgreSQL {catalog.version} as {catalog.me}.")]
-        if connection.enforces:
+    def checks(self, setup: Setup) -> list[Check]:
+        me = self.catalog.me
+        account, found = self.catalog.roles[me], []
+        if setup.enforces:
             able = account.superuser or account.creates_roles
-            found.append(Check(able, f"{catalog.me} {'can' if able else 'cannot'} create roles."))
+            found.append(Check(able, f"{me} {'can' if able else 'cannot'} create roles."))
+            found += [check for team_id in setup.owners for check in self._team_checks(setup, team_id)]
         if account.superuser:
-            found.append(Check(True, f"{catalog.me} is a superuser, which is more than meshgov needs."))
-        known = set(Team.objects.values_list("id", flat=True))
-        for team_id in sorted({*connection.owners, *connection.team_principals} - known):
-            found.append(Check(False, f"There is no team with the id {team_id}."))
-        for team_id in connection.owners:
-            found += self._team_checks(connection, team_id)
-        for pattern in sorted(connection.principal_patterns):
-            if not any(names.fits(role, pattern) for role in catalog.roles):
-                found.append(Check(False, f"No role matches the principal {pattern}."))
+            found.append(Check(True, f"{me} is a superuser, which is more than meshgov needs."))
         return found
 
-    def _team_checks(self, connection: Connection, team_id: str) -> Iterator[Check]:
-        tables = self.tables_of(connection, team_id)
-        yield Check(bool(tables), f"{team_id} owns {counted(len(tables), 'table')}.")
-        if connection.enforces and (barred := [names.join(*t.name) for t in tables if not self._manageable(t)]):
+    def _team_checks(self, setup: Setup, team_id: str) -> Iterator[Check]:
+        tables = [r for name, r in sorted(self.catalog.relations.items()) if setup.assigns(team_id, *name)]
+        if barred := [names.join(*t.name) for t in tables if not self._manageable(t)]:
             yield Check(False, f"{self.catalog.me} cannot grant access to {listed(barred)}. Run the set-up SQL.")
-
-        whole = [part for part in connection.owners[team_id] if len(names.split(part)) == 1]
+        whole = [part for part in setup.owners[team_id] if len(names.split(part)) == 1]
         fragile = {
             t.name[0] for t in tables if any(names.fits(t.name[0], part) for part in whole) and not self._lasts(t)
         }
-        if connection.enforces and fragile:
+        if fragile:
             problem = (
                 f"A table that is made again in {listed(sorted(fragile))} would be out of {self.catalog.me}'s reach."
             )

@@ -1,59 +1,33 @@
 """The statements that bring one agreement's role from what it holds to what it should."""
 
-from collections import defaultdict
-
-from agreements.provisioning.platform import Grant, Plan
+from agreements.provisioning.platform import Grant, Plan, TableName
 from agreements.provisioning.postgres import sql
 from agreements.provisioning.postgres.access import Access
-from agreements.provisioning.postgres.catalog import PUBLIC, Privilege, Relation, Securable, TableName
+from agreements.provisioning.postgres.catalog import PUBLIC, Privilege, Relation, Securable
 from meshgov.core import names
-from meshgov.core.words import did_you_mean, listed
+from meshgov.core.words import listed
 
 
 class Planner:
-    def __init__(self, access: Access, holdings: list[Relation], grant: Grant, *, by_hand: bool) -> None:
+    def __init__(self, access: Access, holdings: list[Relation], grant: Grant, result: Plan, *, by_hand: bool) -> None:
         self.access, self.catalog, self.grant, self.by_hand = access, access.catalog, grant, by_hand
         # Found by grantee and not by name, since grants follow a table that is renamed.
         self.holdings = holdings
         self.role, self.me = sql.name(grant.role), sql.name(self.catalog.me)
-        self.result = Plan()
+        self.result = result
 
-    def plan(self) -> Plan:
+    def reach(self, wanted: dict[TableName, list[str]]) -> None:
+        for table in wanted:
+            if failing := self.access.failing_sources(self.catalog.relations[table], self.grant.principal):
+                problem = f"The view {names.join(*table)} reads {listed(failing)} with rights that do not allow it"
+                self.result.obstacles.append(f"{problem}: its reader's if it is security_invoker, else its owner's.")
         exists = self.grant.role in self.catalog.roles
-        wanted = self._wanted()
         if exists:
             self._trim(wanted)
         if exists and not self.grant.cells:
             self._remove()
         elif wanted:
             self._extend(wanted, exists)
-        return self.result
-
-    def _wanted(self) -> dict[TableName, list[str]]:
-        """The columns that exist. One that does not is an obstacle, and holds up none of the others."""
-        asked: defaultdict[TableName, set[str]] = defaultdict(set)
-        for cell in self.grant.cells:
-            asked[cell.schema, cell.table].add(cell.column)
-        if asked and self.grant.principal not in self.catalog.roles:
-            self.result.obstacles.append(
-                f"The role {self.grant.principal} does not exist. A database administrator must create it."
-            )
-            return {}
-        wanted = {}
-        for table, columns in sorted(asked.items()):
-            relation = self.catalog.relations.get(table)
-            if relation is None:
-                hint = did_you_mean(table[1], (name for schema, name in self.catalog.relations if schema == table[0]))
-                self.result.obstacles.append(f"The table {names.join(*table)} does not exist.{hint}")
-                continue
-            if absent := sorted(columns - set(relation.columns)):
-                hint = did_you_mean(absent[0], relation.columns)
-                self.result.obstacles.append(f"The table {names.join(*table)} has no column {listed(absent)}.{hint}")
-            if failing := self.access.failing_sources(relation, self.grant.principal):
-                problem = f"The view {names.join(*table)} reads {listed(failing)} with rights that do not allow it"
-                self.result.obstacles.append(f"{problem}: its reader's if it is security_invoker, else its owner's.")
-            wanted[table] = [column for column in relation.columns if column in columns]
-        return {table: columns for table, columns in wanted.items() if columns}
 
     def _held(self, on: Securable) -> list[Privilege]:
         return on.by_grantee.get(self.grant.role, [])

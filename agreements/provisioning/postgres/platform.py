@@ -1,7 +1,6 @@
 """PostgreSQL as a platform: the session, and the SQL that people are shown."""
 
 import time
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,21 +8,16 @@ from typing import Any
 import psycopg
 from psycopg import errors
 
-from agreements.provisioning.platform import Cell, Observation
+from agreements.provisioning.platform import Cell, Grant, Observation, Setup, by_table
 from agreements.provisioning.postgres import catalog, sql
 from agreements.provisioning.postgres.observation import Seen
+from contracts.platforms.postgres import session, words
 from meshgov.core import names
-from meshgov.core.connections.models import Connection
-from meshgov.core.errors import Unavailable
+from meshgov.core.connections.location import Location
 
-# Short waits, so that one locked table holds up no other agreement for long.
-_SESSION = "SET search_path = pg_catalog; SET lock_timeout = '2s'; SET statement_timeout = '60s'; SET jit = off"
+SUFFIX = ".sql"
 _NOT_GRANTED = "01007"
 _ATTEMPTS = 3
-
-
-def _words(error: psycopg.Error) -> str:
-    return (error.diag.message_primary or str(error).strip().splitlines()[0]).rstrip(".")
 
 
 class Session:
@@ -57,38 +51,32 @@ class Session:
             if isinstance(error, errors.LockNotAvailable):
                 # A long job holds the table, and the next agreements may want it too. They get their turn next pass.
                 self.database.execute("SET lock_timeout = '20ms'")
-            return f"PostgreSQL refused a statement: {_words(error)}."
+            return f"PostgreSQL refused a statement: {words(error)}."
         return ""
 
 
 @contextmanager
-def connect(connection: Connection, password: str) -> Iterator[Session]:
-    at = connection.location
-    options: dict[str, Any] = {"connect_timeout": 5, "tcp_user_timeout": 20_000, "keepalives_idle": 10, **at.options}
-    options |= {"host": at.host, "port": at.port, "dbname": at.database, "user": at.user, "password": password}
-    try:
-        with psycopg.connect(
-            autocommit=True, application_name="meshgov", client_encoding="utf8", **options
-        ) as database:
-            database.execute(_SESSION if connection.enforces else f"{_SESSION}; SET default_transaction_read_only = on")
-            yield Session(database)
-    except psycopg.Error as error:
-        cause = _words(error).rpartition("failed: ")[2].removeprefix("FATAL:").strip()
-        raise Unavailable(
-            "platform-unreachable", f"Cannot use {at.database} on {at.host}:{at.port} as {at.user}: {cause}."
-        ) from None
+def connect(at: Location, password: str | None, *, read_only: bool) -> Iterator[Session]:
+    with session(at, password, read_only=read_only) as database:
+        yield Session(database)
 
 
-def sample_queries(cells: Collection[Cell], assume: str | None) -> str:
+def sample_queries(at: Location, cells: Collection[Cell], assume: str | None) -> str:
     """With column grants, `SELECT *` is refused, so a consumer needs the columns spelled out."""
-    tables: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for cell in dict.fromkeys(cells):
-        tables[cell.schema, cell.table].append(cell.column)
-    selects = [f"SELECT {sql.names(columns)}\nFROM {sql.name(*table)};" for table, columns in tables.items()]
+    selects = [f"SELECT {sql.names(columns)}\nFROM {sql.name(*table)};" for table, columns in by_table(cells).items()]
     return "\n\n".join([f"SET ROLE {sql.name(assume)};", *selects] if assume else selects)
 
 
-def setup_statements(connection: Connection, seen: Observation | None) -> str:
+def plain_grants(at: Location, grant: Grant) -> list[str]:
+    tables, principal = by_table(sorted(grant.cells)), sql.name(grant.principal)
+    return [
+        f"GRANT CONNECT ON DATABASE {sql.name(at.database)} TO {principal};",
+        *(f"GRANT USAGE ON SCHEMA {sql.name(name)} TO {principal};" for name in sorted({t[0] for t in tables})),
+        *(f"GRANT SELECT ({sql.names(names)}) ON {sql.name(*t)} TO {principal};" for t, names in tables.items()),
+    ]
+
+
+def setup_statements(connection: Setup, seen: Observation | None) -> str:
     """The least that our account needs. Wildcards and the tables' owners are known only once we can sign in."""
     me, database = sql.name(connection.location.user), sql.name(connection.location.database)
     if not connection.enforces:

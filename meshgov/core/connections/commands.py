@@ -4,7 +4,7 @@ from pydantic import Field
 
 from meshgov.core import names, puts, vault
 from meshgov.core.connections import events, queries
-from meshgov.core.connections.location import parse_url
+from meshgov.core.connections.location import S3, parse_url
 from meshgov.core.connections.models import Connection
 from meshgov.core.errors import Conflict, Invalid
 from meshgov.core.log.commands import Tx, command
@@ -20,7 +20,7 @@ class ConnectionBody(Shape):
     password: str | None = Field(None, description="In place of one in the URL, so it needs no percent-encoding.")
     mode: Literal["observe", "enforce"] = "observe"
     environment: Name = "prod"
-    owners: dict[Name, list[Name]] = Field({}, description="Each team's schemas, or tables as schema.table.")
+    owners: dict[Name, list[Name]] = Field({}, description="Each team's schemas, schema.table, or folders.")
     principals: dict[Name, list[Name]] = Field({}, description="The roles of each team, or of each e-mail address.")
 
 
@@ -32,8 +32,11 @@ def put_connection(tx: Tx, connection_id: str, body: ConnectionBody) -> Connecti
         return queries.connection(connection_id)
     location, in_url = parse_url(body.url)
     password = body.password or in_url
-    for part in (part for parts in body.owners.values() for part in parts if len(names.split(part)) > 2):
-        raise Invalid("invalid-owner", f"{part} must be a schema, or schema.table.", field="owners")
+    for part in (part for parts in body.owners.values() for part in parts):
+        if location.platform == S3 and "://" in part:
+            raise Invalid("invalid-owner", f"{part} must be a folder in the bucket, such as sales/.", field="owners")
+        if location.platform != S3 and len(names.split(part)) > 2:
+            raise Invalid("invalid-owner", f"{part} must be a schema, or schema.table.", field="owners")
     if (other := queries.covering(location.address)) and other.id != connection_id:
         raise Conflict("already-connected", f"The connection {other.id} covers this database already.", field="url")
 
@@ -65,3 +68,11 @@ def delete_connection(tx: Tx, connection_id: str) -> None:
     tx.record(events.ConnectionDeleted(id=queries.connection(connection_id).id))
     vault.keep("connection", connection_id, "")
     puts.forget("connection", connection_id)
+
+
+def reassign(tx: Tx, connection: Connection, owners: dict[str, list[str]]) -> None:
+    if owners != connection.owners:
+        kept = {
+            name: getattr(connection, name) for name in events.ConnectionSaved.model_fields if name != "password_given"
+        }
+        tx.record(events.ConnectionUpdated.model_validate(kept | {"owners": owners, "password_given": False}))

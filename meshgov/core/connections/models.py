@@ -1,7 +1,7 @@
 from django.db import models
 
-from meshgov.core import names
-from meshgov.core.connections.location import Location
+from meshgov.core import folders, names
+from meshgov.core.connections.location import S3, Location
 from meshgov.core.fields import Projection, id_field, shaped
 
 OBSERVE, ENFORCE = "observe", "enforce"
@@ -30,10 +30,14 @@ class Connection(Projection):
     def is_sandbox(self) -> bool:
         return self.environment in ("dev", "test")
 
+    @property
+    def grants_columns(self) -> bool:
+        return self.platform != S3
+
     def assigns(self, team_id: str, schema: str, table: str) -> bool:
-        """Whether the table lies in the team's part. `sales` is a whole schema, `sales.orders` one table of it."""
-        patterns = map(names.split, self.owners.get(team_id, []))
-        return any(all(map(names.fits, (schema, table), steps)) for steps in patterns)
+        if not self.grants_columns:
+            return any(folders.lies_in(schema, folder) for folder in self.owners.get(team_id, []))
+        return names.holds_table(self.owners.get(team_id, []), schema, table)
 
     def principals_of(self, team_id: str | None, user_id: str | None) -> list[str]:
         return self.user_principals.get(user_id, []) if user_id else self.team_principals.get(team_id or "", [])

@@ -21,7 +21,11 @@ MODES = {
 
 class ConnectionForm(Form):
     id = line("Name", "For example: warehouse.", required=True)
-    url = forms.CharField(label="URL", max_length=2000, help_text="postgresql://user@host:5432/database")
+    url = forms.CharField(
+        label="URL",
+        max_length=2000,
+        help_text="postgresql://user@host:5432/database, mysql://user@host:3306/database or s3://key-id@bucket",
+    )
     password = forms.CharField(
         label="Password",
         required=False,
@@ -37,12 +41,12 @@ class ConnectionForm(Form):
 
 class OwnerForm(Form):
     who = forms.ChoiceField(label="Team")
-    names = forms.CharField(label="Schemas, or schema.table")
+    names = forms.CharField(label="Schemas, schema.table, or folders")
 
 
 class PrincipalForm(Form):
     who = line("Team or e-mail address", required=True)
-    names = forms.CharField(label="Database roles")
+    names = forms.CharField(label="Roles or accounts")
 
     def clean_who(self) -> str:
         who: str = self.cleaned_data["who"]

@@ -1,10 +1,11 @@
 from collections.abc import Iterator
+from typing import cast
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from meshgov.core.errors import Invalid
-from meshgov.core.log.events import Event, Recorded, read
+from meshgov.core.log.events import E, Event, Recorded, read
 from meshgov.core.log.models import Entry
 
 FEED_PAGE = 1000
@@ -20,6 +21,11 @@ def in_batches(entries: QuerySet[Entry], size: int = 500) -> Iterator[Entry]:
     while batch:
         yield from batch
         batch = list(entries.filter(position__gt=batch[-1].position)[:size])
+
+
+def latest(kind: type[E], subject: str) -> Recorded[E] | None:
+    entry = Entry.objects.filter(subject=subject, resource=kind.resource, name=kind.__name__).last()
+    return cast(Recorded[E], read(entry.body)) if entry else None
 
 
 def feed(last_event_id: str) -> list[Recorded[Event]]:

@@ -19,6 +19,7 @@ class Migration(migrations.Migration):
                 ("name", models.CharField(default="", max_length=256)),
                 ("roles", models.TextField()),
                 ("is_active", models.BooleanField(default=True)),
+                ("wants_mail", models.BooleanField(default=True)),
                 ("created_at", models.DateTimeField()),
             ],
             options={
@@ -117,6 +118,13 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Told",
+            fields=[
+                ("key", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Webhook",
             fields=[
                 ("id", models.CharField(max_length=256, primary_key=True, serialize=False)),
@@ -206,6 +214,33 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Message",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("channel", models.CharField(max_length=10)),
+                ("recipient", models.CharField(max_length=256)),
+                ("subject", models.TextField()),
+                ("text", models.TextField()),
+                ("path", models.TextField()),
+                ("action", models.TextField()),
+                ("is_urgent", models.BooleanField()),
+                ("created_at", models.DateTimeField(db_index=True)),
+                ("read_at", models.DateTimeField(null=True)),
+                ("status", models.CharField(default="", max_length=10)),
+                ("due_at", models.DateTimeField()),
+                ("sent_at", models.DateTimeField(null=True)),
+                ("failures", models.IntegerField(default=0)),
+                ("error", models.TextField(default="")),
+            ],
+            options={
+                "ordering": ["id"],
+                "indexes": [
+                    models.Index(fields=["recipient", "channel"], name="message_by_recipient"),
+                    models.Index(fields=["status", "channel", "due_at"], name="message_next"),
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Membership",

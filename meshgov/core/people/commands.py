@@ -72,7 +72,7 @@ def deactivate(tx: Tx, email: str) -> User:
         user.save()
         Link.objects.filter(user=user).delete()
         revoke_keys(tx, queries.working_keys().filter(user=user))
-        tx.record(events.UserDeactivated(id=user.id))
+        tx.record(events.UserDeactivated(id=user.id, teams=sorted(Actor.of(user).teams)))
     return user
 
 

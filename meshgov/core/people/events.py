@@ -29,6 +29,8 @@ class UserPasswordSet(Event):
 class UserDeactivated(Event):
     """A person's sessions, keys, memberships and personal agreements were ended."""
 
+    teams: list[str] = []
+
 
 @event("user")
 class UserReactivated(Event):

@@ -21,6 +21,7 @@ class User(AbstractBaseUser):
     name = id_field(default="")
     roles = shaped(list[str], default=list)
     is_active = models.BooleanField(default=True)
+    wants_mail = models.BooleanField(default=True)
     created_at = models.DateTimeField()
 
     objects = BaseUserManager["User"]()

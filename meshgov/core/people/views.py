@@ -87,10 +87,12 @@ def invite(request: HttpRequest, email: str) -> HttpResponse:
 @only(ADMIN)
 def deactivate(request: HttpRequest, email: str) -> HttpResponse:
     if request.method == "POST":
-        return done(request, f"{commands.deactivate(actor_of(request), email)} is deactivated.", "people")
+        return done(request, f"{commands.deactivate(actor_of(request), email)} is deactivated.", "person", email)
+    user = queries.person(email)
     consequence = "Their sessions, keys, memberships and personal agreements end at once. Their teams' agreements stay."
+    back = reverse("person", args=[email])
     return confirm(
-        request, f"Deactivate {queries.person(email)}?", consequence, "Deactivate", reverse("person", args=[email])
+        request, f"Deactivate {user}?", consequence, "Deactivate", back, more="people/remainder.html", person=user
     )
 
 

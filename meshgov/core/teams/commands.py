@@ -8,14 +8,17 @@ from meshgov.core.errors import Invalid, Refused
 from meshgov.core.log.commands import Tx, command
 from meshgov.core.log.events import Recorded
 from meshgov.core.log.hooks import follows
+from meshgov.core.messages.models import CHANNELS, LIST
 from meshgov.core.people import commands as people
 from meshgov.core.people.events import UserDeactivated
 from meshgov.core.people.models import ADMIN
 from meshgov.core.people.queries import working_keys
-from meshgov.core.shapes import Email, Labels, Name, Shape, Text, require_same_id
+from meshgov.core.shapes import Email, Labels, Name, Shape, Text, email_address, require_same_id
 from meshgov.core.teams import events, queries
 from meshgov.core.teams.models import APPROVER, MEMBER, OWNER, Team
-from meshgov.core.values import to_json
+from meshgov.core.values import as_dict, as_text, to_json
+from meshgov.core.webhooks.addresses import web_address
+from meshgov.core.words import did_you_mean
 
 
 class MemberBody(Shape):
@@ -34,7 +37,23 @@ class TeamBody(Labels):
     type: Name = "Team"
     description: Text = ""
     members: list[MemberBody] = Field([], max_length=1000)
-    notifications: Any = Field(None, description="Stored encrypted, and shown only to those who may edit the team.")
+    notifications: Any = Field(
+        None, description="{slack, teams, email}. Stored encrypted, and shown only to those who may edit the team."
+    )
+
+
+def _require_channels(notifications: object) -> None:
+    """Another tool's keys are kept, and mean nothing here. No error repeats an address, which is a credential."""
+    for key, address in as_dict(notifications).items():
+        if key not in CHANNELS and (hint := did_you_mean(key, CHANNELS)):
+            raise Invalid("invalid-content", f"notifications has no key {key}.{hint}", field="notifications")
+        if key in CHANNELS and address:
+            try:
+                (email_address if key == LIST else web_address)(as_text(address))
+            except ValueError as error:
+                raise Invalid(
+                    "invalid-content", f"The address for {key} {error}.", field=f"notifications.{key}"
+                ) from None
 
 
 def require_editor(actor: Actor, team_id: str) -> None:
@@ -50,6 +69,7 @@ def put_team(tx: Tx, team_id: str, body: TeamBody) -> Team:
     require_same_id(team_id, body.id)
     if puts.repeats("team", team_id, body.dump() | {"id": team_id}):
         return queries.team(team_id)
+    _require_channels(body.notifications)
     members: dict[str, events.Member] = {}
     for member in body.members:
         user = people.require_active(people.account(tx, member.email_address))

@@ -6,10 +6,11 @@ from typing import Any
 from meshgov.core import vault
 from meshgov.core.actors import Actor
 from meshgov.core.errors import Invalid, NotFound
+from meshgov.core.messages.models import CHANNELS
 from meshgov.core.people import queries as people
 from meshgov.core.people.models import User
 from meshgov.core.teams.models import APPROVER, OWNER, Membership, Team
-from meshgov.core.values import Json
+from meshgov.core.values import Json, as_dict
 from meshgov.core.words import did_you_mean
 
 
@@ -44,6 +45,10 @@ def approvers(team_id: str) -> list[User]:
     return list(User.objects.filter(id__in=ids))
 
 
+def member_ids(team_id: str) -> list[str]:
+    return list(Membership.objects.filter(team_id=team_id).values_list("user_id", flat=True))
+
+
 def members(of: Team) -> list[tuple[User, str]]:
     memberships = list(of.memberships.all())
     users = User.objects.in_bulk([membership.user_id for membership in memberships])
@@ -58,6 +63,10 @@ def notifications(team_id: str) -> Any:
     return json.loads(vault.reveal("team", team_id) or "null")
 
 
+def channels(team_id: str) -> dict[str, str]:
+    return {kind: address for kind, address in as_dict(notifications(team_id)).items() if kind in CHANNELS and address}
+
+
 def as_json(teams: Iterable[Team], reader: Actor) -> Iterator[Json]:
     teams = list(teams)
     memberships: dict[str, list[Membership]] = {team.id: [] for team in teams}
@@ -68,6 +77,6 @@ def as_json(teams: Iterable[Team], reader: Actor) -> Iterator[Json]:
         shown = {"id": row.id, "name": row.name, "type": row.type, "description": row.description} | row.labels.dump()
         shown["members"] = [{"emailAddress": emails[m.user_id], "role": m.role} for m in memberships[row.id]]
         # A chat webhook's address is a credential.
-        if may_edit(reader, row.id) and (channels := notifications(row.id)) is not None:
-            shown["notifications"] = channels
+        if may_edit(reader, row.id) and (stored := notifications(row.id)) is not None:
+            shown["notifications"] = stored
         yield shown

@@ -1,6 +1,7 @@
 """Words for times and states, on every page."""
 
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 from django import template
@@ -63,6 +64,21 @@ def last_day(end: datetime) -> date:
 def ending(end: datetime) -> str:
     """An end at midnight is named by the last day, as the terms name it."""
     return when(end) if last_day(end) == end.date() else f"after {on_day(last_day(end))} ({relative(end)})"
+
+
+@register.filter
+def month(text: str) -> str:
+    return f"{date.fromisoformat(f'{text}-01'):%B %Y}"
+
+
+@register.filter
+def money(amount: str, currency: str | None) -> str:
+    return f"{Decimal(amount):,f} {currency or ''}".strip() if Decimal(amount) else "\N{EN DASH}"
+
+
+@register.filter
+def ordered(names: set[str]) -> list[str]:
+    return sorted(names)
 
 
 @register.filter

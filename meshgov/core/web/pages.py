@@ -55,8 +55,10 @@ def done(request: HttpRequest, message: str, page: str, *args: str) -> HttpRespo
     return redirect(page, *args)
 
 
-def confirm(request: HttpRequest, question: str, consequence: str, button: str, back: str) -> HttpResponse:
-    context = {"title": question, "about": consequence, "button": button, "back": back, "danger": True}
+def confirm(
+    request: HttpRequest, question: str, consequence: str, button: str, back: str, **context: Any
+) -> HttpResponse:
+    context |= {"title": question, "about": consequence, "button": button, "back": back, "danger": True}
     return render(request, "form.html", context)
 
 

@@ -1,9 +1,11 @@
 """Keeps webhooks away from addresses inside the company's network, unless an operator has admitted them."""
 
+import contextlib
 import socket
 from collections.abc import Callable
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
+import httpx
 from django.conf import settings
 
 from meshgov.core.errors import Invalid, Unavailable
@@ -11,6 +13,14 @@ from meshgov.core.errors import Invalid, Unavailable
 Resolver = Callable[[str], list[str]]
 _NAT64 = ip_network("64:ff9b::/96")
 _GLOBAL_UNICAST = ip_network("2000::/3")
+
+
+def web_address(text: str) -> str:
+    with contextlib.suppress(httpx.InvalidURL, UnicodeError):
+        url = httpx.URL(text.strip())
+        if url.scheme in ("http", "https") and url.host and not url.userinfo and 0 < (url.port or 1) < 65536:
+            return str(url)
+    raise ValueError("must be an http or https address, with no user or password in it")
 
 
 def resolve(host: str) -> list[str]:

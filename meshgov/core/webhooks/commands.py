@@ -33,11 +33,7 @@ class WebhookBody(Shape):
     @field_validator("url")
     @classmethod
     def _web_address(cls, text: str) -> str:
-        with contextlib.suppress(httpx.InvalidURL, UnicodeError):
-            url = httpx.URL(text.strip())
-            if url.scheme in ("http", "https") and url.host and not url.userinfo and 0 < (url.port or 1) < 65536:
-                return str(url)
-        raise ValueError("must be an http or https address, with no user or password in it")
+        return addresses.web_address(text)
 
     @field_validator("secret")
     @classmethod

@@ -1,4 +1,4 @@
-"""One signed POST, by the Standard Webhooks rules."""
+"""One POST to an admitted address. An event is signed by the Standard Webhooks rules."""
 
 import contextlib
 import functools
@@ -36,17 +36,21 @@ def _tls() -> ssl.SSLContext:
 
 
 def send(url: str, secret: str, event: Json, resolver: addresses.Resolver = addresses.resolve) -> Answer:
-    target, body = httpx.URL(url), to_json(event)
+    body = to_json(event)
     # The real time, whatever the event's, since receivers refuse an old signature.
     sent = datetime.now(UTC).replace(microsecond=0)
     headers = {
-        "host": target.netloc.decode(),
         "content-type": "application/cloudevents+json",
-        "user-agent": "meshgov",
         "webhook-id": event["id"],
         "webhook-timestamp": str(int(sent.timestamp())),
         "webhook-signature": Signer(secret).sign(event["id"], sent, body),
     }
+    return post(url, headers, body, resolver)
+
+
+def post(url: str, headers: dict[str, str], body: str, resolver: addresses.Resolver = addresses.resolve) -> Answer:
+    target = httpx.URL(url.strip())
+    headers = {"host": target.netloc.decode(), "user-agent": "meshgov"} | headers
     try:
         *others, last = addresses.admitted(target.raw_host.decode(), resolver)
         for address in others:

@@ -10,10 +10,10 @@ from django.db import connection, transaction
 
 from meshgov.core import clock
 
-DEADLINES, GRANTS, SLOW = "deadlines", "grants", "slow"
+DEADLINES, GRANTS, MESSAGES, SLOW = "deadlines", "grants", "messages", "slow"
 # How many jobs of each queue one process runs at once. No queue can take another's slots,
-# so a hanging webhook or warehouse never keeps an agreement from ending.
-SLOTS = {DEADLINES: 1, GRANTS: 4, SLOW: 4}
+# so a hanging webhook, mail server or warehouse never keeps an agreement from ending.
+SLOTS = {DEADLINES: 1, GRANTS: 4, MESSAGES: 3, SLOW: 4}
 
 # Takes the key and the time. Returns when to run again, or None if nothing is left to do.
 Run = Callable[[str, datetime], datetime | None]

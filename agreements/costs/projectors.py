@@ -1,0 +1,29 @@
+from agreements import events, queries
+from agreements.costs.models import Charge
+from agreements.models import Agreement
+from meshgov.core.log.events import Recorded
+from meshgov.core.log.hooks import projects
+
+
+@projects(events.Switched, events.AccessRebased)
+def keep_charges(recorded: Recorded[events.AccessEvent]) -> None:
+    agreement = Agreement.objects.get(id=recorded.event.id, generation=recorded.event.generation)
+    price = agreement.deal.terms.price
+    # Nobody agreed to the price of inherited access.
+    if not (price and price.amount) or agreement.inherited:
+        return
+    parties = {name: getattr(agreement, name) for name in ("provider_team", "consumer_team", "consumer_user")}
+    running = agreement.charges.filter(ends_at=None)
+    if agreement.active and running.filter(**parties).exists():
+        return
+    running.update(ends_at=min(recorded.time, agreement.ends_at or recorded.time))
+    if agreement.active:
+        earlier = Charge.objects.filter(agreement__in=filter(None, [agreement, queries.replaced(agreement)]))
+        Charge.objects.create(
+            position=recorded.position,
+            agreement=agreement,
+            price=price,
+            starts_at=recorded.time,
+            is_continuation=any(charge.price == price for charge in earlier),
+            **parties,
+        )

@@ -1,0 +1,70 @@
+"""The grants that others made for what an agreement covers: how to revoke each, and who else would lose by it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from agreements.provisioning.platform import OWNER, SUPERUSER, Cell, Observation, TableName, Way, by_table, label
+from meshgov.core.words import listed
+
+
+@dataclass(frozen=True)
+class OldGrant:
+    via: str
+    tables: list[str]
+    # Both empty where there is nothing to revoke, as for an owner.
+    revoke: list[str]
+    undo: list[str]
+    # Why it is not safe to run yet.
+    cautions: list[str]
+
+
+class Leftovers:
+    def __init__(self, seen: Observation) -> None:
+        self.seen, self._losses = seen, cache(self._find_losses)
+
+    def of(self, principal: str, cells: Collection[Cell], *, is_to_end: bool) -> list[OldGrant]:
+        """With `is_to_end`, it is no loss that the principal's logins stop reading the cells."""
+        found: defaultdict[tuple[str, Hashable], list[TableName]] = defaultdict(list)
+        for table, columns in sorted(by_table(cells).items()):
+            for way in self.seen.ways_to(principal, table):
+                if not way.carrier and not set(columns).isdisjoint(way.columns):
+                    found[way.words, way.source].append(table)
+        meant = dict.fromkeys(self.seen.logins_of(principal), cells) if is_to_end and found else {}
+        return [self._old_grant(words, source, tables, meant) for (words, source), tables in found.items()]
+
+    def _old_grant(
+        self, words: str, source: Hashable, tables: list[TableName], meant: dict[str, Collection[Cell]]
+    ) -> OldGrant:
+        labels = list(map(label, tables))
+        if source is None:
+            return OldGrant(words, labels, [], [], [])
+        removal = self.seen.removal(source)
+        losses = {
+            login: lost for login, cells in self._losses(source).items() if (lost := cells - set(meant.get(login, ())))
+        }
+        cautions = [f"{login} would lose {listed(sorted(lost), most=4)}." for login, lost in list(losses.items())[:5]]
+        cautions += [f"So would {listed(list(losses)[5:])}."] if len(losses) > 5 else []
+        return OldGrant(words, labels, removal.revoke, removal.undo, [*cautions, *removal.breaks])
+
+    @cached_property
+    def _users(self) -> dict[Hashable, list[tuple[str, TableName, Way]]]:
+        users = defaultdict(list)
+        for login in self.seen.logins():
+            for table, ways in self.seen.ways(login).items():
+                for way in (way for way in ways if way.source is not None):
+                    users[way.source].append((login, table, way))
+        return users
+
+    def _find_losses(self, source: Hashable) -> dict[str, set[Cell]]:
+        """Another old grant saves nobody, since it may be the next to go. Nor does a role that must be assumed."""
+        losses: defaultdict[str, set[Cell]] = defaultdict(set)
+        for login, table, way in self._users.get(source, ()):
+            safe = [
+                other.columns
+                for other in self.seen.ways_to(login, table)
+                if (other.carrier or other.standing in (OWNER, SUPERUSER)) and (way.assume or not other.assume)
+            ]
+            losses[login] |= {Cell(*table, column) for column in set(way.columns).difference(*safe)}
+        return losses
