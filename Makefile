@@ -2,14 +2,14 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: demo test test-install lint benchmark benchmark-contracts docs
+.PHONY: demo test test-install lint benchmark benchmark-contracts benchmark-warehouse docs
 
 demo: .venv/.installed
 	$(BIN)/meshgov demo --port $(PORT) --open
 
 # The second run repeats the in-process tests with PostgreSQL as the store.
 test: .venv/.installed-dev
-	@scripts/need postgresql redis-server chromium
+	@scripts/need postgresql redis-server chromium mariadb-server-core mariadb-client-core openssl
 	$(BIN)/pytest -n auto
 	TEST_STORE=postgres $(BIN)/pytest -n auto --ignore tests/live
 
@@ -28,6 +28,10 @@ lint: .venv/.installed-dev
 benchmark: .venv/.installed-dev
 	@scripts/need postgresql redis-server
 	$(BIN)/python -m benchmarks.speed
+
+benchmark-warehouse: .venv/.installed-dev
+	@scripts/need postgresql
+	$(BIN)/python -m benchmarks.warehouse
 
 benchmark-contracts: .venv/.installed-dev
 	$(PYTHON) -m venv .venv/peer

@@ -159,6 +159,8 @@ class AccessDeleted(AccessEvent):
 
 
 class Switched(AccessEvent):
+    # The provider's.
+    team_id: str = ""
     data_product_id: str
     output_port_id: str
     principal: str | None = None

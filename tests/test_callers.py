@@ -25,7 +25,9 @@ def api_table(m):
     reads += " datacontracts/orders/versions datacontracts/orders/versions/1.0.0 dataproducts dataproducts/orders"
     reads += " access access/agreed access/agreed/history access/agreed/provisioning"
     reads += " datacontracts/orders/export datacontracts/orders/diff proposals proposals/p1"
+    reads += " messages review review/grants reports/drift"
     admins = f"people people/{email('mia')} connections connections/shop webhooks webhooks/w webhooks/w/deliveries"
+    admins += f" adoption people/{email('mia')}/access"
     return [
         *((ALL, "GET", path, None) for path in reads.split()),
         *((ADMIN, "GET", path, None) for path in admins.split()),
@@ -44,6 +46,10 @@ def api_table(m):
         (ADMIN, "PUT", "connections/shop", m.connection(mode="observe")),
         (ADMIN, "DELETE", "connections/shop", None),
         (ADMIN, "POST", "connections/shop/test", None),
+        (ADMIN, "POST", "connections/shop/confirm", {"accessIds": []}),
+        (ADMIN, "POST", "dataproducts/orders/handover", {"teamId": "finance"}),
+        # Each agreement is allowed or refused on its own.
+        (ALL, "POST", "review", {"decision": "keep", "accessIds": ["agreed"]}),
         (ADMIN, "POST", "connections/shop/abandon", {"reason": "Gone"}),
         *((ADMIN | PROVIDER, method, "connections/shop/reconcile", None) for method in ("GET", "POST")),
         (ADMIN | PROVIDER, "PUT", "datacontracts/orders", m.contract("1.2.0")),
@@ -86,12 +92,13 @@ def api_table(m):
 def page_table(m):
     everyone = "/ /contracts /contracts/orders /contracts/orders/download /products/orders /products/orders/request"
     everyone += " /inbox /agreements /agreements/asked /agreements/agreed /teams /teams/checkout /keys /account"
-    everyone += " /contracts/orders/compare /proposals/p1 /proposals/p1/guide"
+    everyone += " /contracts/orders/compare /proposals/p1 /proposals/p1/guide /reports /reports/costs"
     admins = f"/people /people/{email('mia')} /people/{email('mia')}/deactivate /new/team /teams/finance/delete"
     admins += " /connections /connections/shop /new/connection /connections/shop/edit /connections/shop/delete"
     admins += " /webhooks /webhooks/w /new/webhook /webhooks/w/edit /webhooks/w/delete /connections/shop/abandon"
+    admins += " /connections/shop/adopt /products/orders/handover /messages/delivery"
     buttons = f"/people/{email('mia')}/invite /people/{email('mia')}/reactivate /connections/shop/test"
-    buttons += f" /webhooks/w/enable /webhooks/w/resend/{m.delivery}"
+    buttons += f" /webhooks/w/enable /webhooks/w/resend/{m.delivery} /connections/shop/confirm"
     owners = "/products/spare/edit /products/spare/delete /contracts/spare/edit /contracts/spare/source"
     owners += (
         " /contracts/spare/delete /contracts/orders/propose?version=2.0.0 /proposals/p1/edit /proposals/p1/withdraw"
@@ -100,7 +107,8 @@ def page_table(m):
         **dict.fromkeys(admins.split(), ADMIN),
         **dict.fromkeys(owners.split(), ADMIN | PROVIDER),
         **dict.fromkeys(("/new/product", "/new/contract", "/new/contract/source"), PUBLISHERS),
-        "/teams/checkout/edit": ADMIN | {"paula"},
+        **dict.fromkeys(("/teams/checkout/edit", "/teams/checkout/channels"), ADMIN | {"paula"}),
+        **dict.fromkeys(("/review", "/messages"), PERSONS),
         "/contracts/orders/force?version=2.0.0": {"paula"},
         "/proposals/p1/object?access=agreed&revision=1": CONSUMER,
         "/contracts/orders/declassify": {"olga"},
@@ -165,7 +173,7 @@ def undone(call, *arguments):
 def test_each_api_route_answers_exactly_those_who_may(world):
     world.keys["wrong-key"] = "mg_wrong"
     for allowed, *call in api_table(world):
-        in_use = call[:2] in (["DELETE", "connections/shop"], ["POST", "connections/shop/abandon"])
+        in_use = call[:2] == ["DELETE", "connections/shop"] or call[1].endswith(("abandon", "confirm"))
         expected = {who: 403 if who not in allowed else 409 if in_use else 200 for who in ALL} | {
             None: 401,
             "wrong-key": 401,

@@ -52,7 +52,7 @@ def test_an_overdue_reassessment_is_shown_and_ends_nothing(mesh):
     assert mesh.approved()["info"]["nextReassessmentDate"] == "2028-01-31"
     mesh.work(at="2028-06-01")
     assert mesh.get()["info"]["active"]
-    assert "Access to reassess" in mesh.browser("tomas").get("/inbox").text
+    assert "1 agreement to keep or remove" in mesh.browser("tomas").get("/inbox").text
     assert (
         mesh.refused("olga", "POST", "access/a1/reassess", {"info": {"nextReassessmentDate": "2028-06-01"}})[0] == 422
     )

@@ -161,7 +161,9 @@ def test_mysqls_audit_agrees_with_trying_each_select(empty, mysql):
     govern(empty, mysql)
     mysql.run(
         "CREATE ROLE staff; CREATE ROLE analysts; GRANT staff TO analysts; GRANT analysts TO marketing_ro;"
-        "GRANT SELECT (NOTE) ON shop.orders TO staff; GRANT SELECT (amount) ON shop.orders TO marketing_ro;"
+        # Through a role, MySQL lets a column be read only as the grant spells it.
+        f"GRANT SELECT ({'NOTE' if mysql.is_mariadb else 'Note'}) ON shop.orders TO staff;"
+        "GRANT SELECT (amount) ON shop.orders TO marketing_ro;"
         "GRANT SELECT ON `sh_%`.* TO finance_ro"
     )
     rows = {row.principal: row for row in audit.audit(*parse_url(mysql.url), []).readers}
@@ -225,10 +227,10 @@ def test_a_folder_holds_its_files_and_patterns():
 
 def test_many_agreements_fit_iams_limits_and_the_one_too_many_fails_alone(empty, aws):
     mesh = govern(empty, aws)
-    tables = [{"name": f"t{n:02}{'x' * 240}", "properties": [{"name": "c"}]} for n in range(14)]
+    tables = [{"name": f"t{n:02}{'x' * 110}", "properties": [{"name": "c"}]} for n in range(16)]
     mesh.publish("2.0.0", schema=tables)
     document = {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "sqs:List*", "Resource": "*"}]}
-    for n in range(7):
+    for n in range(8):
         other = aws.iam.create_policy(PolicyName=f"other{n}", PolicyDocument=json.dumps(document))["Policy"]["Arn"]
         aws.iam.attach_user_policy(UserName="marketing_ro", PolicyArn=other)
     for n, table in enumerate(tables):
@@ -240,17 +242,17 @@ def test_many_agreements_fit_iams_limits_and_the_one_too_many_fails_alone(empty,
         )
         mesh.do("paula", "approve", f"a{n}")
     mesh.work()
-    statuses = [mesh.status(f"a{n}") for n in range(14)]
+    statuses = [mesh.status(f"a{n}") for n in range(16)]
     granted = statuses.count("provisioned")
-    assert 3 < granted < 14
-    assert "10 managed policies that IAM allows" in mesh.diagnostics("a13")
+    assert 3 < granted < 16
+    assert "10 managed policies that IAM allows" in mesh.diagnostics("a15")
     for policy in aws.iam.list_policies(Scope="Local", PathPrefix="/meshgov/")["Policies"]:
         versions = aws.iam.list_policy_versions(PolicyArn=policy["Arn"])["Versions"]
         assert len(versions) <= 5
         assert max(len(json.dumps(version["Document"], separators=(",", ":"))) for version in versions) <= 6144
     revoked(mesh, "a0")
     mesh.reconcile()
-    assert [mesh.status(f"a{n}") for n in range(14)].count("provisioned") == granted
+    assert [mesh.status(f"a{n}") for n in range(16)].count("provisioned") == granted
 
 
 def test_a_denial_wins_and_a_wider_policy_is_a_route(empty, aws):

@@ -32,7 +32,7 @@ def test_a_published_version_never_changes_and_a_draft_replaces_nothing(mesh):
     mesh.publish("2.0.0", status="retired")
     assert versions(mesh) == [("1.0.0", "active"), ("1.10.0", "draft"), ("1.9.0", "deprecated"), ("2.0.0", "retired")]
     assert put("3.0.0") == (409, "contract-retired")
-    assert mesh.refused("carl", "PUT", "access/a1", mesh.body()) == (409, "port-not-offered")
+    assert mesh.ask()["provider"]["teamId"] == "finance"
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,8 @@ def test_a_password_is_never_returned_and_never_follows_a_connection_elsewhere(e
 @pytest.mark.parametrize(
     "url",
     [
-        "mysql://u:s3cret@db/x",
+        "oracle://u:s3cret@db/x",
+        "s3://u:s3cret/x@lake",
         "postgres://u:s3cret/x@db/x",
         "postgres://u:s3cret@db",
         "postgres://u:s3cret@db/x?host=other",

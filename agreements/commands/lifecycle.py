@@ -160,6 +160,7 @@ def _switch(
         agreement,
         kind,
         SYSTEM,
+        team_id=agreement.provider_team,
         data_product_id=agreement.product_id,
         output_port_id=agreement.port,
         principal=agreement.principal or None,

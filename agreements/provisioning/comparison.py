@@ -40,7 +40,7 @@ class Comparison:
     def __init__(self, connection: Connection, session: Session) -> None:
         self.connection, self.session, self.seen = connection, session, session.observe()
         self._assigns, self._permitted = cache(connection.assigns), cache(self._find_permitted)
-        self._plan = cache(self._find_plan)
+        self._plan, self._unproved = cache(self._find_plan), cache(lambda a: self.seen.unproved(self._grant(a)))
         # Read last, so that the agreements are as fresh as they can be.
         on_platform = Agreement.objects.filter(address=connection.address).exclude(principal="")
         on_platform = on_platform.defer("deal", "labels", "requesters", "approvals")
@@ -85,14 +85,14 @@ class Comparison:
 
     def old_grants(self) -> dict[int, list[OldGrant]]:
         """What others granted, for a take-over that stands without it, and for an agreement that has ended."""
-        leftovers, found = Leftovers(self.seen), {}
-        for agreement in (a for a in self.granting if a.takes_over and not self.seen.unproved(self._grant(a))):
-            if self._permitted(agreement)[0] == agreement.cells:
-                found[agreement.position] = leftovers.of(agreement.principal, agreement.cells, is_to_end=False)
-        for agreement in self.ended:
-            unagreed = agreement.cells.difference(*(self.agreed[r] for r in self.seen.acts_as(agreement.principal)))
-            found[agreement.position] = leftovers.of(agreement.principal, unagreed, is_to_end=True)
-        return {position: grants for position, grants in found.items() if grants}
+        asked = {
+            a: a.cells.difference(*(self.agreed[role] for role in self.seen.acts_as(a.principal))) for a in self.ended
+        }
+        leftovers = Leftovers(self.seen, [(agreement.principal, cells) for agreement, cells in asked.items()])
+        for agreement in (a for a in self.granting if a.takes_over and self._permitted(a)[0] == a.cells):
+            if not self._unproved(agreement):
+                asked[agreement] = agreement.cells
+        return {a.position: grants for a, cells in asked.items() if (grants := leftovers.of(a.principal, cells))}
 
     def _find_permitted(self, agreement: Agreement) -> tuple[frozenset[Cell], list[str]]:
         """The part of an agreement that the connection allows today, and why the rest is not."""
@@ -150,7 +150,7 @@ class Comparison:
         grant, plan, refusals = self._grant(agreement), self._plan(agreement), self._permitted(agreement)[1]
         if agreement.id in self.held_back:
             return outcome(connection, agreement, failed=" ".join([*refusals, *plan.obstacles, _HELD_BACK]))
-        missing = seen.unproved(grant)
+        missing = self._unproved(agreement)
         # The old grant is to be revoked, so it proves nothing for a take-over.
         if missing and not agreement.takes_over:
             missing = seen.unreadable(principal, missing, without=self.ended_roles)

@@ -1,7 +1,7 @@
 """The grants that others made for what an agreement covers: how to revoke each, and who else would lose by it."""
 
 from collections import defaultdict
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -21,32 +21,30 @@ class OldGrant:
 
 
 class Leftovers:
-    def __init__(self, seen: Observation) -> None:
-        self.seen, self._losses = seen, cache(self._find_losses)
+    def __init__(self, seen: Observation, ending: Iterable[tuple[str, Collection[Cell]]]) -> None:
+        """`ending` is what each principal is meant to lose, which is no reason for caution."""
+        self.seen, self._removal = seen, cache(self._find_removal)
+        self._meant: defaultdict[str, set[Cell]] = defaultdict(set)
+        for principal, cells in ending:
+            for login in seen.logins_of(principal) if cells else ():
+                self._meant[login].update(cells)
 
-    def of(self, principal: str, cells: Collection[Cell], *, is_to_end: bool) -> list[OldGrant]:
-        """With `is_to_end`, it is no loss that the principal's logins stop reading the cells."""
-        found: defaultdict[tuple[str, Hashable], list[TableName]] = defaultdict(list)
+    def of(self, principal: str, cells: Collection[Cell]) -> list[OldGrant]:
+        found: defaultdict[tuple[str, Hashable], list[str]] = defaultdict(list)
         for table, columns in sorted(by_table(cells).items()):
             for way in self.seen.ways_to(principal, table):
                 if not way.carrier and not set(columns).isdisjoint(way.columns):
-                    found[way.words, way.source].append(table)
-        meant = dict.fromkeys(self.seen.logins_of(principal), cells) if is_to_end and found else {}
-        return [self._old_grant(words, source, tables, meant) for (words, source), tables in found.items()]
+                    found[way.words, way.source].append(label(table))
+        return [OldGrant(words, tables, *self._removal(source)) for (words, source), tables in found.items()]
 
-    def _old_grant(
-        self, words: str, source: Hashable, tables: list[TableName], meant: dict[str, Collection[Cell]]
-    ) -> OldGrant:
-        labels = list(map(label, tables))
+    def _find_removal(self, source: Hashable) -> tuple[list[str], list[str], list[str]]:
         if source is None:
-            return OldGrant(words, labels, [], [], [])
+            return [], [], []
         removal = self.seen.removal(source)
-        losses = {
-            login: lost for login, cells in self._losses(source).items() if (lost := cells - set(meant.get(login, ())))
-        }
+        losses = {login: lost for login, cells in self._losses(source).items() if (lost := cells - self._meant[login])}
         cautions = [f"{login} would lose {listed(sorted(lost), most=4)}." for login, lost in list(losses.items())[:5]]
         cautions += [f"So would {listed(list(losses)[5:])}."] if len(losses) > 5 else []
-        return OldGrant(words, labels, removal.revoke, removal.undo, [*cautions, *removal.breaks])
+        return removal.revoke, removal.undo, [*cautions, *removal.breaks]
 
     @cached_property
     def _users(self) -> dict[Hashable, list[tuple[str, TableName, Way]]]:
@@ -57,7 +55,7 @@ class Leftovers:
                     users[way.source].append((login, table, way))
         return users
 
-    def _find_losses(self, source: Hashable) -> dict[str, set[Cell]]:
+    def _losses(self, source: Hashable) -> dict[str, set[Cell]]:
         """Another old grant saves nobody, since it may be the next to go. Nor does a role that must be assumed."""
         losses: defaultdict[str, set[Cell]] = defaultdict(set)
         for login, table, way in self._users.get(source, ()):

@@ -115,9 +115,7 @@ def to_revoke(actor: Actor) -> dict[Connection, list[OldGrant]]:
     found: dict[str, dict[tuple[str, ...], OldGrant]] = {}
     for row in Leftover.objects.filter(agreement_position__in=theirs.values("position")).order_by("pk"):
         for grant in (grant for grant in row.grants if grant.revoke):
-            known = found.setdefault(row.connection_id, {}).setdefault(tuple(grant.revoke), grant)
-            if len(grant.cautions) > len(known.cautions):
-                found[row.connection_id][tuple(grant.revoke)] = grant
+            found.setdefault(row.connection_id, {})[tuple(grant.revoke)] = grant
     return {
         connection: sorted(found[connection.id].values(), key=lambda grant: (bool(grant.cautions), grant.revoke))
         for connection in Connection.objects.filter(id__in=found)

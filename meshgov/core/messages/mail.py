@@ -55,7 +55,9 @@ def _composed(letter: Letter, sender: str, address: str) -> EmailMessage:
     parts.append("{}: {}".format(*letter.action))
     if first.channel == PERSON:
         parts.append(f"-- \nYour messages, and the switch for e-mail: {link(reverse('messages'))}")
-    mail.set_content("\n\n".join(filter(None, parts)) + "\n")
+    mail.set_content("\n\n".join(filter(None, parts)) + "\n", cte="quoted-printable")
+    # Folded at the usual width, some subjects would arrive with a space in front.
+    mail.policy = mail.policy.clone(max_line_length=900)
     return mail
 
 
