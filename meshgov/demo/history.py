@@ -135,6 +135,13 @@ class History:
 
     def _this_month(self) -> None:
         self._on(15)
+        inherited = {
+            "provider": {"dataProductId": "orders", "outputPortId": sample.port_of("orders")},
+            "consumer": {"teamId": "finance"},
+            "info": {"purpose": "Not known. old_reports could read this before there were agreements."},
+            "terms": {"columns": ["orders.placed_at", "orders.amount"], "principal": "old_reports"},
+        }
+        negotiation.put_access(_actor("admin"), "old-reports", parse(AccessBody, inherited | {"inherited": True}))
         self._do("noor", "cancel", "winback", "The calls did not pay for themselves.")
         start = (self.today + timedelta(days=20)).date()
         self._ask(

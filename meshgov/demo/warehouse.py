@@ -60,6 +60,11 @@ class Warehouse(Postgres):
             *statements,
             "GRANT USAGE ON SCHEMA crm TO logistics_ro",
             "GRANT SELECT (topic) ON crm.tickets TO logistics_ro",
+            # One of these two has been adopted, and nobody knows of the other.
+            "CREATE ROLE old_reports LOGIN; CREATE ROLE old_export LOGIN",
+            "GRANT USAGE ON SCHEMA sales, crm TO old_reports, old_export",
+            "GRANT SELECT (placed_at, amount) ON sales.orders TO old_reports",
+            "GRANT SELECT ON crm.profiles TO old_export",
         ]
 
     def url(self, user: str, password: str) -> str:
