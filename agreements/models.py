@@ -27,6 +27,7 @@ class Agreement(StateMachine, Projection):
     generation = models.IntegerField()
     created_at = models.DateTimeField()
     changed_at = models.DateTimeField()
+    last_position = models.BigIntegerField()
     deleted = models.BooleanField(default=False)
 
     state = FSMField(default=REQUESTED, protected=True, db_index=True)

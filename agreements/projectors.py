@@ -22,6 +22,7 @@ def project(recorded: Recorded[events.AccessEvent]) -> None:
     is_new = isinstance(event, events.AccessCreated)
     agreement = Agreement() if is_new else Agreement.objects.get(id=event.id, generation=event.generation)
     evolve(agreement, recorded)
+    agreement.last_position = recorded.position
     agreement.save(force_insert=is_new)
 
 

@@ -15,7 +15,12 @@ def apply_deadlines(position: str, now: datetime) -> None:
     lifecycle.apply_deadlines(SYSTEM, int(position))
 
 
-@schedule.handler("reconcile", queue=schedule.GRANTS, on_start=lambda: Connection.objects.values_list("id", flat=True))
+def _all_anew() -> list[str]:
+    reconciler.forget_fingerprints()
+    return list(Connection.objects.values_list("id", flat=True))
+
+
+@schedule.handler("reconcile", queue=schedule.GRANTS, on_start=_all_anew)
 def reconcile(connection_id: str, now: datetime) -> datetime | None:
     if not Connection.objects.filter(id=connection_id).exists():
         return None

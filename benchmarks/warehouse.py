@@ -41,23 +41,24 @@ def main() -> None:
         url = f"postgresql://postgres:{cluster.password}@127.0.0.1:{cluster.port}/shop"
         dump = [cluster.programs / "pg_dump", "--schema-only", url]
 
-        def row(name: str, *command: str, who: str | None = None) -> None:
+        def row(name: str, *command: str, who: str | None = None, change: str = "") -> None:
             measured: list[float] = []
             baseline: list[float] = []
-            for _ in range(RUNS):
+            for turn in range(RUNS):
+                warehouse.run(change.format(turn) or "SELECT")
                 with timed(baseline):
                     subprocess.run(dump, check=True, capture_output=True)
                 with timed(measured):
                     mesh.cli(*command, who=who)
             middle, base = statistics.median(measured), statistics.median(baseline)
-            print(f"| {name} | {1000 * middle:,.0f} ms | {1000 * base:,.0f} ms | {middle / base:.1f} | at most 3 |")
+            print(f"| {name} | {1000 * middle:,.0f} ms | {1000 * base:,.0f} ms | {middle / base:.1f} |")
 
         def once(name: str, *command: str, who: str | None = None) -> None:
             with timed(times := []):
                 mesh.cli(*command, who=who)
             print(f"{name}: {times[0]:.1f} s", file=sys.stderr)
 
-        print("| What | Median | `pg_dump`'s median | Ratio | Target |\n|---|---|---|---|---|")
+        print("| What | Median | `pg_dump`'s median | Ratio |\n|---|---|---|---|")
         row("`audit --format json`", "audit", warehouse.url, "--format", "json")
         mesh.start().add_people()
         mesh.team("checkout", paula="Owner")
@@ -74,6 +75,7 @@ def main() -> None:
             once(f"Keeping all, as {who}", "review", "keep", *(a["id"] for a in mesh.ok(who, "GET", "review")), who=who)
         once("The last pass of the take-over", "reconcile", "shop", who="admin")
         row("`reconcile`, with all of it taken over", "reconcile", "shop", who="admin")
+        row("The same, after a new role", "reconcile", "shop", who="admin", change="CREATE ROLE new{}")
 
 
 if __name__ == "__main__":

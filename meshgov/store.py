@@ -1,5 +1,6 @@
 """Starts Django, and brings the store's tables up to date."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ _MIGRATION_LOCK = 0x6D657368676F76
 def open_store() -> None:
     # Not a default: an operator's shell may name another project's settings.
     os.environ["DJANGO_SETTINGS_MODULE"] = "meshgov.settings"
+    # A pass builds hundreds of thousands of small objects, and would spend a third of its time looking among them.
+    gc.set_threshold(20_000)
     django.setup()
     try:
         with _alone():

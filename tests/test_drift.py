@@ -154,8 +154,34 @@ def test_a_pass_with_nothing_to_do_takes_as_many_queries_however_many_tables_the
         )
         warehouse.run(f"{';'.join(tables)}; {BY_HAND}; GRANT SELECT ON ALL TABLES IN SCHEMA hr TO finance_ro")
         many.reconcile()
+        warehouse.run(f"CREATE ROLE so_that_the_pass_is_whole_{size}")
         calls.clear()
         with CaptureQueriesContext(store) as ours:
             many.reconcile()
         counts.append((len(calls), len(ours)))
     assert counts[0] == counts[1]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "GRANT finance_ro TO carl",
+        "ALTER ROLE finance_ro NOLOGIN",
+        "REVOKE USAGE ON SCHEMA sales FROM finance_ro",
+        "REVOKE SELECT (email) ON sales.orders FROM finance_ro",
+        "REVOKE CONNECT ON DATABASE shop FROM PUBLIC; GRANT CONNECT ON DATABASE shop TO steward",
+        "ALTER TABLE sales.orders RENAME email TO mail",
+        "ALTER TABLE sales.orders OWNER TO finance_ro",
+    ],
+)
+def test_a_pass_ends_early_only_while_nothing_has_changed(mesh, warehouse, monkeypatch, change):
+    warehouse.run(BY_HAND)
+    for _ in range(2):
+        mesh.reconcile()
+    before = drift(mesh)
+    with monkeypatch.context() as patched:
+        patched.delattr("agreements.provisioning.postgres.catalog.read")
+        mesh.reconcile()
+    warehouse.run(change)
+    mesh.reconcile()
+    assert drift(mesh) != before

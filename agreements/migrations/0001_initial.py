@@ -70,6 +70,7 @@ class Migration(migrations.Migration):
                 ("error", models.TextField(default="")),
                 ("principals", models.TextField()),
                 ("observed_at", models.DateTimeField(null=True)),
+                ("fingerprint", models.CharField(default="", max_length=64)),
             ],
         ),
         migrations.CreateModel(
@@ -103,6 +104,7 @@ class Migration(migrations.Migration):
                 ("generation", models.IntegerField()),
                 ("created_at", models.DateTimeField()),
                 ("changed_at", models.DateTimeField()),
+                ("last_position", models.BigIntegerField()),
                 ("deleted", models.BooleanField(default=False)),
                 ("state", django_fsm.FSMField(db_index=True, default="requested", max_length=50, protected=True)),
                 ("revision", models.IntegerField()),

@@ -61,6 +61,7 @@ class Comparison:
         self.errors: dict[Agreement, list[str]] = {}
         self.ran: dict[Agreement, list[str]] = {}
         self.held_back: Collection[str] = ()
+        self.asked_for_sessions = False
 
     def losing(self) -> set[str]:
         """The agreements in force from which a pass would take access, and give them nothing in its place."""
@@ -185,6 +186,7 @@ class Comparison:
         stuck = held - grant.cells
         remains = [f"The role {agreement.role} still holds {listed(sorted(stuck))}."] if stuck else []
         remains += [*errors, *plan.remarks]
+        self.asked_for_sessions |= bool(stuck)
         # A session that has assumed the role keeps its privileges, even once the membership is gone.
         if stuck and agreement.provisioning_status != "deprovisioned" and seen.has_sessions(agreement.principal):
             return outcome(connection, agreement, failed=" ".join(["An open session may be using the role.", *remains]))

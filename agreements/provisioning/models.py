@@ -17,6 +17,8 @@ class Pass(models.Model):
     # Each role that the connection lists as a principal, with the logins that can use it.
     principals = shaped(dict[str, list[str]], default=dict)
     observed_at = models.DateTimeField(null=True)
+    # Of the platform and the agreements, if the last whole pass found nothing to do or to record.
+    fingerprint = models.CharField(max_length=64, default="")
 
 
 class Leftover(models.Model):

@@ -214,6 +214,9 @@ class Session(Protocol):
 
     def observe(self) -> Observation: ...
 
+    def fingerprint(self) -> str:
+        """It stays the same only while an observation would. Empty where that is no cheaper to tell."""
+
     def run(self, step: list[str]) -> str:
         """The platform's complaint, or nothing."""
 

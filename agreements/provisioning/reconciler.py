@@ -4,9 +4,10 @@ from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import F, Q
+from django.db.models import Count, F, Max, Q
 
 from agreements.commands import lifecycle, progress
+from agreements.commands.progress import Outcome
 from agreements.models import BINDING, UNREMOVED, Agreement
 from agreements.provisioning import brake, record
 from agreements.provisioning.comparison import Comparison, outcome
@@ -18,6 +19,8 @@ from meshgov.core.actors import SYSTEM
 from meshgov.core.connections import queries as connections
 from meshgov.core.connections.models import Connection
 from meshgov.core.errors import Unavailable
+from meshgov.core.log.events import digest
+from meshgov.core.log.models import Entry
 
 RETRY_AFTER = timedelta(seconds=15)
 _OURS = ~Q(principal="") & ((Q(active=True) & Q(inherited=False)) | (Q(active=False) & UNREMOVED))
@@ -37,32 +40,59 @@ def reconcile(connection_id: str, now: datetime) -> timedelta | None:
     overdue = Agreement.objects.filter(address=connection.address, state__in=BINDING, ends_at__lte=now)
     for position in overdue.values_list("position", flat=True):
         lifecycle.apply_deadlines(SYSTEM, position)
-    facts: dict[str, object]
+    last = Pass.objects.filter(connection_id=connection_id)
     try:
         with signed_in(connection, read_only=not connection.enforces) as session:
+            before = _fingerprint(connection, session)
+            if before and last.filter(fingerprint=before).update(answered=ticket, finished_at=now, observed_at=now):
+                return None
+            last.update(fingerprint="")
             comparison = Comparison(connection, session)
             # Connecting can be slow, and an agreement approved after a switch to observe must not be granted.
             if not connections.is_current(connection):
                 return timedelta(0)
             waiting = brake.held_back(connection.id, comparison.losing(), len(comparison.granting))
-            outcomes, troubled = comparison.run(waiting), bool(comparison.errors)
-        # Before the outcomes, so that whoever waits for a status finds the rest in place.
-        if waiting or brake.hold_of(connection.id).position:
-            brake.note_hold(SYSTEM, connection.id, waiting, comparison.losing())
-        _keep_old_grants(connection, comparison.old_grants())
-        record.note_readers(connection, comparison.seen)
-        facts = {"error": "", "principals": _principals(connection, comparison.seen), "observed_at": clock.now()}
+            outcomes = comparison.run(waiting)
     except Unavailable as error:
         # A grant that was proved stays proved: the outage shows on the connection.
-        outcomes = [outcome(connection, a, failed=error.detail) for a in unmet(connection)]
-        facts, troubled = {"error": error.detail}, True
+        if not _record([outcome(connection, a, failed=error.detail) for a in unmet(connection)]):
+            return timedelta(0)
+        last.update(answered=ticket, finished_at=clock.now(), error=error.detail, fingerprint="")
+        return RETRY_AFTER
+    # These come before the outcomes, so that whoever waits for a status finds the rest in place.
+    if waiting or brake.hold_of(connection.id).position:
+        brake.note_hold(SYSTEM, connection.id, waiting, comparison.losing())
+    _keep_old_grants(connection, comparison.old_grants())
+    record.note_readers(connection, comparison.seen)
+    if not _record(outcomes):
+        return timedelta(0)
+    # Whatever this pass recorded is itself a change, so only a pass that had no news lets the next one end early.
+    is_settled = not (comparison.ran or comparison.asked_for_sessions)
+    seen = {"principals": _principals(connection, comparison.seen), "observed_at": clock.now(), "error": ""}
+    last.update(answered=ticket, finished_at=clock.now(), fingerprint=before if is_settled else "", **seen)
+    return RETRY_AFTER if comparison.errors else None
+
+
+def _fingerprint(connection: Connection, session: Session) -> str:
+    """Of all that a pass depends on. Most passes find it as it was, and need to load nothing."""
+    if not (theirs := session.fingerprint()):
+        return ""
+    agreements = Agreement.objects.filter(address=connection.address).aggregate(Max("last_position"), Count("pk"))
+    ours = Entry.objects.filter(resource="connection", subject=connection.id).aggregate(Max("position"))
+    return digest(f"{theirs} {agreements} {ours}")
+
+
+def forget_fingerprints() -> None:
+    """When a process starts, since another version of meshgov may judge the same facts differently."""
+    Pass.objects.update(fingerprint="")
+
+
+def _record(outcomes: list[Outcome]) -> bool:
+    """False if an agreement has changed meanwhile, so that the platform must be looked at again."""
     news = [found for found in outcomes if found.repairs or found.is_news_for(found.agreement)]
     # In batches, so that a first pass over thousands of agreements does not hold the log's lock for long.
     current = [progress.observed(SYSTEM, news[start : start + 50]) for start in range(0, len(news), 50)]
-    if not all(current):
-        return timedelta(0)
-    Pass.objects.filter(connection_id=connection_id).update(answered=ticket, finished_at=clock.now(), **facts)
-    return RETRY_AFTER if troubled else None
+    return all(current)
 
 
 @transaction.atomic

@@ -25,6 +25,9 @@ class Session:
     def observe(self) -> Seen:
         return Seen(catalog.read(self.database, self.at))
 
+    def fingerprint(self) -> str:
+        return ""
+
     def run(self, step: list[str]) -> str:
         for statement in step:
             try:

@@ -94,10 +94,10 @@ FROM pg_auth_members m JOIN pg_roles r ON r.oid = m.member
 _OPEN = "coalesce(aclcontains({0}, makeaclitem({1}, {1}, '{2}', false)), true)"
 _DATABASE = f"""
 SELECT current_user, current_setting('server_version'), oid, datname, datdba,
-       {_OPEN.format("datacl", "datdba", "CONNECT")},
-       array(SELECT DISTINCT usename::text FROM pg_stat_activity a WHERE a.datid = d.oid AND usename IS NOT NULL)
-FROM pg_database d WHERE datname = current_database()
+       {_OPEN.format("datacl", "datdba", "CONNECT")}
+FROM pg_database WHERE datname = current_database()
 """
+_SIGNED_IN = "SELECT DISTINCT usename FROM pg_stat_activity WHERE datname = current_database() AND usename IS NOT NULL"
 _SCHEMAS = f"""
 SELECT oid, nspname, nspowner, {_OPEN.format("nspacl", "nspowner", "USAGE")}
 FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'
@@ -108,7 +108,7 @@ SELECT c.oid, c.relnamespace, c.relname, c.relowner, {_OPEN.format("relacl", "re
                WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END),
        array(SELECT attname::text FROM pg_attribute
              WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum)
-FROM pg_class c WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relnamespace = ANY(%s::oid[])
+FROM pg_class c WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relnamespace IN (SELECT oid FROM ({_SCHEMAS}) s)
 """
 # Not information_schema, which hides the grants of other roles.
 _PRIVILEGES = """
@@ -134,6 +134,14 @@ LEFT JOIN pg_attribute a ON a.attrelid = d.refobjid AND a.attnum = d.refobjsubid
 WHERE r.ev_type = '1' AND v.oid >= 16384 AND d.refobjid <> v.oid
 GROUP BY 1, 2
 """
+_INHERITANCE = "SELECT inhrelid, inhparent FROM pg_inherits"
+
+
+def fingerprint(connection: Connection[Any]) -> str:
+    """A digest of the very rows that `read` fetches, made where they are."""
+    queries = (_ROLES, _MEMBERSHIPS, _DATABASE, _SCHEMAS, _RELATIONS, _PRIVILEGES, _DEFAULTS, _VIEWS, _INHERITANCE)
+    digests = (f"(SELECT sha256(textsend(string_agg(q::text, ''))) FROM ({query}) q)" for query in queries)
+    return str(connection.execute(f"SELECT {', '.join(digests)}".encode()).fetchone())
 
 
 def read(connection: Connection[Any]) -> Catalog:
@@ -142,12 +150,12 @@ def read(connection: Connection[Any]) -> Catalog:
         role_rows = connection.execute(_ROLES).fetchall()
         names: defaultdict[int, str] = defaultdict(str, {0: PUBLIC} | {row[0]: row[1] for row in role_rows})
         memberships = [Membership(names[r], names[m], *rest) for r, m, *rest in connection.execute(_MEMBERSHIPS)]
-        ((me, version, database_oid, database_name, owner, is_open, signed_in),) = connection.execute(_DATABASE)
+        ((me, version, database_oid, database_name, owner, is_open),) = connection.execute(_DATABASE)
         database = Securable(names[owner], is_open)
         schemas = {
             oid: (name, Securable(names[owner], is_open)) for oid, name, owner, is_open in connection.execute(_SCHEMAS)
         }
-        rows = connection.execute(_RELATIONS, [list(schemas)], binary=True)
+        rows = connection.execute(_RELATIONS, binary=True)
         relations = {
             oid: Relation(names[owner], is_open, {}, {}, (schemas[schema][0], name), tuple(columns), *traits)
             for oid, schema, name, owner, is_open, *traits, columns in rows
@@ -159,6 +167,7 @@ def read(connection: Connection[Any]) -> Catalog:
             if holder := holders.get((kind, oid)):
                 holder.add(Privilege(names[grantee], names[grantor], privilege, grantable, column))
         _link(connection, relations)
+        signed_in = {name for (name,) in connection.execute(_SIGNED_IN)}
         defaults = {(names[owner], schema, names[grantee]) for owner, schema, grantee in connection.execute(_DEFAULTS)}
     return Catalog(
         me=me,
@@ -169,7 +178,7 @@ def read(connection: Connection[Any]) -> Catalog:
         memberships=[*memberships, Membership("pg_database_owner", database.owner, True, True)],
         schemas=dict(schemas.values()),
         relations={relation.name: relation for relation in relations.values()},
-        signed_in=set(signed_in),
+        signed_in=signed_in,
         default_options=defaults,
     )
 
@@ -179,7 +188,7 @@ def _link(connection: Connection[Any], relations: dict[int, Relation]) -> None:
         if view in relations and source in relations:
             used = set(relations[source].columns if whole_row else filter(None, columns))
             relations[source].views[relations[view].name] = relations[view].sources[relations[source].name] = used
-    for child, parent in connection.execute("SELECT inhrelid, inhparent FROM pg_inherits"):
+    for child, parent in connection.execute(_INHERITANCE):
         if child in relations and parent in relations:
             relations[child].parents.append(relations[parent].name)
             relations[parent].children.append(relations[child].name)

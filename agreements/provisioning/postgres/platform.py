@@ -33,6 +33,9 @@ class Session:
     def observe(self) -> Seen:
         return Seen(catalog.read(self.database))
 
+    def fingerprint(self) -> str:
+        return catalog.fingerprint(self.database)
+
     def run(self, step: list[str], attempts: int = _ATTEMPTS) -> str:
         self.warnings.clear()
         try:

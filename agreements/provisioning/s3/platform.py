@@ -69,6 +69,9 @@ class Session:
             policy = []
         return account.read(self.iam, self.me, self.bucket, policy)
 
+    def fingerprint(self) -> str:
+        return ""
+
     def run(self, step: list[str]) -> str:
         for call in step:
             assert isinstance(call, Call)
