@@ -116,13 +116,20 @@ def test_events_name_nobody_and_hold_no_secret(governed, receiver):
     ] == []
 
 
+def holds(now, then):
+    """A payload may gain keys, at any depth."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    return len(now) == len(then) and all(map(holds, now, then)) if isinstance(then, list) else now == then
+
+
 def test_every_kind_of_event_has_a_stored_sample_that_still_reads_whole():
     read = [events.read(line) for line in SAMPLES]
     assert {recorded.name for recorded in read} == set(events.CATALOGUE)
     for line, recorded in zip(SAMPLES, read, strict=True):
         stored = json.loads(line)
         if stored["version"] == len(recorded.event.upcasters) + 1:
-            assert stored["data"].items() <= recorded.event.dump().items()
+            assert holds(recorded.event.dump(), stored["data"]), recorded.name
 
 
 def test_an_old_payload_is_upcast_and_a_newer_one_refused(monkeypatch):
