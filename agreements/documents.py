@@ -27,7 +27,7 @@ _CREATE_ONLY = "# meshgov: create-only"
 
 
 def is_create_only(text: str) -> bool:
-    return text.lstrip().startswith(_CREATE_ONLY)
+    return bool(re.search(r"(?im)^\s*#\s*meshgov:\s*create-only", text.replace("\r", "\n")))
 
 
 def file_name(id: str) -> str:

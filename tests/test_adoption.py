@@ -66,7 +66,7 @@ def planned(url, choices=None, known=None, **options):
 
 def test_the_portal_adopts_with_what_it_knows_and_changes_no_grant(mesh, warehouse):
     before = warehouse.run(ACLS)
-    assert "1 of likely personal data" in mesh.browser("admin").get("/connections/shop/adopt").text
+    assert "Likely personal data: 1 reader" in mesh.browser("admin").get("/connections/shop/adopt").text
     found = adopt(mesh)
     assert {
         id: (a["consumer"]["teamId"], a["provider"]["teamId"], len(a["terms"]["columns"])) for id, a in found.items()
@@ -84,6 +84,7 @@ def test_the_portal_adopts_with_what_it_knows_and_changes_no_grant(mesh, warehou
 
 def test_contracts_keep_keys_comments_and_types_and_mark_personal_data(mesh, warehouse):
     warehouse.run("ALTER TABLE sales.orders ADD seller int REFERENCES hr.people")
+    warehouse.run("CREATE VIEW hr.who AS SELECT full_name AS label, team FROM hr.people")
     files, _ = planned(warehouse.url)
     hr, sales = (
         load(files[f"contracts/shop.{name}.odcs.yaml"].text.encode()).usable().contract for name in ("hr", "sales")
@@ -91,6 +92,7 @@ def test_contracts_keep_keys_comments_and_types_and_mark_personal_data(mesh, war
     id, name, team = hr.tables[0].properties
     assert (id.primary_key, name.physical_type, name.required, name.level) == (True, "varchar(80)", True, "restricted")
     assert (hr.tables[0].data["description"], team.description, team.level) == ("Staff", "Where they work", "internal")
+    assert [column.level for column in hr.tables[2].properties] == ["restricted", "internal"]
     assert "people.id" in str(hr.tables[1].data)
     assert "REFERENCES hr.people(id)" in str(sales.tables[0].custom("foreignKeys"))
     assert [path for path in files if path.startswith("agreements")] == [

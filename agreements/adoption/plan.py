@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from agreements.adoption.known import Known, Offered
 from agreements.documents import ACCESS, CONTRACTS, PRODUCTS, TEAMS, File
 from agreements.provisioning import audit, readers
+from agreements.provisioning.platform import Observation
 from agreements.provisioning.readers import Reader
 from contracts.formats import odcs
 from contracts.formats.loading import load_value
@@ -141,8 +142,9 @@ class _Planner:
         description, schema = self.survey.description, tables[0].schema
         read = described.as_tables(description, tables, self.result.notes)
         for table, data in zip(tables, read, strict=True):
+            personal = _personal(table, [c["name"] for c in data["properties"]], self.survey.seen)
             data["properties"] = [
-                {**column, "classification": RESTRICTED} if looks_personal(column["name"], table.name) else column
+                {**column, "classification": RESTRICTED} if column["name"] in personal else column
                 for column in data["properties"]
             ]
         purpose = description.schema_comments.get(schema) or f"The tables of {schema} in {self.survey.at.database}."
@@ -207,6 +209,14 @@ class _Planner:
         document = stated({"id": team, "name": stated_team or login, "type": "Team", "description": about})
         self._add(File(TEAMS, team, document | {"members": []}, create_only=True))
         return {"teamId": team}
+
+
+def _personal(table: Described, columns: list[str], seen: Observation) -> set[str]:
+    """Where a view takes in personal data under a name that it does not give out, any new name may be hiding it."""
+    sources = seen.behind((table.schema, table.name)) if (table.schema, table.name) in seen.tables else ()
+    taken_in = {cell.column for cell in sources if looks_personal(cell.column, cell.table)}
+    renamed = set(columns).difference(cell.column for cell in sources) if taken_in - set(columns) else set()
+    return {name for name in columns if name in taken_in or name in renamed or looks_personal(name, table.name)}
 
 
 def _chunks(tables: list[Described]) -> Iterator[list[Described]]:

@@ -60,7 +60,7 @@ class Reader(NamedTuple):
             "columns": list(self.columns),
             "via": self.via,
             "personal": self.personal,
-            "behind": list(map(str, self.behind)),
+            "behind": list(map(str, self.personal_behind)),
         }
 
 

@@ -17,6 +17,7 @@ class Decision(Shape):
     decision: Literal["keep", "notice", "remove"]
     access_ids: list[Id] = Field(min_length=1, max_length=service.MOST_AT_ONCE)
     reason: Text = ""
+    purpose: Text = Field("", description="For inherited access that is kept.")
 
 
 def _result(result: service.Result) -> Json:
@@ -37,7 +38,7 @@ class Review(Endpoint):
     def post(self, _: object) -> HttpResponse:
         """Keeps, gives notice on or revokes many agreements. Each is decided, or refused, on its own."""
         body = parse(Decision, self.body())
-        results = service.decide(self.actor, body.access_ids, body.decision, body.reason)
+        results = service.decide(self.actor, body.access_ids, body.decision, body.reason, body.purpose)
         return reply({"results": list(map(_result, results))})
 
 

@@ -82,22 +82,28 @@ class Result:
     error: MeshError | None = None
 
 
-def decide(actor: Actor, ids: list[str], decision: str, reason: str) -> list[Result]:
-    """Each on its own, so that one refusal undoes no other. The decision is keep, notice or remove."""
+def decide(actor: Actor, ids: list[str], decision: str, reason: str, purpose: str = "") -> list[Result]:
+    """Each on its own, so that one refusal undoes no other. The decision is keep, notice or remove.
+
+    The purpose is for inherited access that is kept, which seldom has one.
+    """
     results = []
     for id in dict.fromkeys(ids):
         try:
-            results.append(Result(id, _decide(actor, queries.agreement(id), decision, Answer(reason=reason))))
+            results.append(
+                Result(id, _decide(actor, queries.agreement(id), decision, Answer(reason=reason), purpose.strip()))
+            )
         except MeshError as error:
             results.append(Result(id, error=error))
     return results
 
 
-def _decide(actor: Actor, agreement: Agreement, decision: str, answer: Answer) -> Agreement:
+def _decide(actor: Actor, agreement: Agreement, decision: str, answer: Answer, purpose: str) -> Agreement:
     rules.require_right(actor, agreement, "revoke" if not agreement.is_waiting else "approve")
     if agreement.is_waiting and not is_plain_take_over(agreement):
         raise Conflict("wrong-state", "This is a request. Decide on it on its own page.")
     if decision == "keep":
+        answer = answer.model_copy(update={"info": {"purpose": purpose}}) if purpose and agreement.inherited else answer
         return ACTIONS[action_to_keep(agreement)](actor, agreement.id, answer)
     # Ending the inherited access closes its take-over too.
     target = agreement.replaces if agreement.is_waiting else agreement.id

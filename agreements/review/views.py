@@ -62,7 +62,8 @@ def _decide(request: HttpRequest) -> HttpResponse:
         context = {"title": title.format(counted(len(rows), "agreement")), "about": about, "decision": decision}
         return render(request, "agreements/review_confirm.html", context | {"rows": rows})
     else:
-        _report(request, service.decide(actor_of(request), ids, decision, request.POST.get("reason", "")), decision)
+        reason, purpose = (request.POST.get(name, "") for name in ("reason", "purpose"))
+        _report(request, service.decide(actor_of(request), ids, decision, reason, purpose), decision)
     return redirect(request.get_full_path())
 
 

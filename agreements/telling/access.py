@@ -90,6 +90,8 @@ class News:
         elif agreement.state == TERMINATED and agreement.end_cause not in ("replaced", "moved"):
             who, why = self._last(events.AccessTerminated)
             self._say(parties.consumer(agreement).without(who), f"{self.access} has ended", why, "See why", "ended")
+        if not agreement.is_waiting:
+            telling.outdate(reverse("agreement", args=[agreement.id]), "Decide")
         self._trouble()
         if agreement.state == APPROVED and agreement.reassess_on:
             schedule.at(datetime.combine(agreement.reassess_on, time(), UTC), "tell-review", agreement.provider_team)

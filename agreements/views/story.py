@@ -129,6 +129,10 @@ class Story:
         match event := recorded.event:
             case events.AccessCreated() if self.agreement.inherited:
                 return "{who} recorded this access"
+            case events.AccessCreated() if event.takes_over and event.side == PROVIDER:
+                return "{who} took the access over"
+            case events.AccessAccepted() if before and before.actor == recorded.actor and self.agreement.takes_over:
+                return ""
             case events.AccessCreated():
                 return "{who} proposed this amendment" if event.replaces else "{who} asked for access"
             case events.AccessApprovalGiven() if recorded.actor == SYSTEM.id:

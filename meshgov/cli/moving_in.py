@@ -12,7 +12,7 @@ from meshgov.cli.files import OutputOption
 from meshgov.cli.output import Format, FormatOption, note, plain
 from meshgov.core.connections.location import Location, parse_url
 from meshgov.core.errors import Invalid, MeshError, NotFound, Refused
-from meshgov.core.words import counted, listed
+from meshgov.core.words import counted, in_a_row
 
 if TYPE_CHECKING:
     from agreements.adoption.known import Known
@@ -71,7 +71,7 @@ def audit(
 
 def _as_table(found: "Audit") -> str:
     rows = [
-        (r.label, r.principal, listed([*r.personal, *r.personal_behind], most=3), listed(r.columns, most=4), r.via)
+        (r.label, r.principal, in_a_row(r.personal or r.personal_behind, 3), in_a_row(r.columns, 5), r.via)
         for r in found.telling
     ]
     table = output.aligned([("TABLE", "LOGIN", "LIKELY PERSONAL", "COLUMNS", "THROUGH"), *rows]) if rows else []

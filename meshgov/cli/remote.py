@@ -10,7 +10,7 @@ from meshgov.cli import output
 from meshgov.cli.client import Client
 from meshgov.cli.output import Format, FormatOption, note, plain
 from meshgov.core.errors import Unavailable
-from meshgov.core.words import counted, listed, spaced
+from meshgov.core.words import counted, in_a_row, spaced
 
 
 def search(words: Annotated[list[str], typer.Argument(metavar="WORDS...")], format: FormatOption = Format.text) -> None:
@@ -59,7 +59,7 @@ def report(
     elif format is ReportFormat.csv and rows:
         print(to_csv(columns, rows), end="")
     else:
-        cells = ([listed(v, most=4) if isinstance(v, list) else v for v in row.values()] for row in rows)
+        cells = ([in_a_row(v, 5) if isinstance(v, list) else v for v in row.values()] for row in rows)
         output.table(cells, [spaced(column).upper() for column in columns], "The report has no rows.")
 
 

@@ -37,7 +37,7 @@ def list_(format: FormatOption = Format.text) -> None:
     output.table(rows, ("ID", "PRODUCT", "READS AS", "COLUMNS", "RESTRICTED", "WHY"), "There is nothing to review.")
 
 
-def _decide(decision: str, ids: list[str] | None, product: str, reason: str, format: Format) -> None:
+def _decide(decision: str, ids: list[str] | None, product: str, format: Format, **said: str) -> None:
     if bool(ids) == bool(product):
         raise Invalid("usage", "Name the agreements, or give --product.")
     client, results = Client(), []
@@ -45,7 +45,7 @@ def _decide(decision: str, ids: list[str] | None, product: str, reason: str, for
     if not ids:
         raise Invalid("nothing-to-review", f"Nothing of {product} is on your list.")
     for at in output.progress(range(0, len(ids), _AT_ONCE), "Deciding"):
-        body = {"decision": decision, "accessIds": ids[at : at + _AT_ONCE], "reason": reason}
+        body = {"decision": decision, "accessIds": ids[at : at + _AT_ONCE]} | said
         results += client.call("POST", "review", json=body)["results"]
     if format is Format.json:
         output.show_json({"results": results})
@@ -59,9 +59,15 @@ def _decide(decision: str, ids: list[str] | None, product: str, reason: str, for
 
 
 @app.command()
-def keep(ids: Ids = None, product: Product = "", reason: Reason = "", format: FormatOption = Format.text) -> None:
+def keep(
+    ids: Ids = None,
+    product: Product = "",
+    purpose: Annotated[str, typer.Option(help="What the inherited access is for.")] = "",
+    reason: Reason = "",
+    format: FormatOption = Format.text,
+) -> None:
     """Take inherited access over into a real agreement, or confirm an overdue one."""
-    _decide("keep", ids, product, reason, format)
+    _decide("keep", ids, product, format, reason=reason, purpose=purpose)
 
 
 @app.command()
@@ -73,7 +79,7 @@ def remove(
     format: FormatOption = Format.text,
 ) -> None:
     """End agreements. What others granted stays until somebody runs `review revokes`."""
-    _decide("notice" if notice else "remove", ids, product, reason, format)
+    _decide("notice" if notice else "remove", ids, product, format, reason=reason)
 
 
 @app.command()

@@ -13,6 +13,12 @@ def listed(items: Iterable[object], *, most: int = 6, joint: str = "and") -> str
     return f"{', '.join(words[:-1])} {joint} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
+def in_a_row(names: Iterable[object], most: int = 6) -> str:
+    """For names in a table's cell, where `and` would look like one of them."""
+    words = [str(name) for name in names]
+    return ", ".join(words) if len(words) <= most else f"{', '.join(words[: most - 1])} (+{len(words) - most + 1})"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

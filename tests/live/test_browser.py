@@ -176,3 +176,29 @@ def test_edit_announce_agree_and_publish(embedded, visit):
     with max_.expect_download() as download:
         press(max_, "Protobuf")
     assert download.value.suggested_filename == "orders-2.0.0.proto"
+
+
+def test_adopt_review_and_forward_the_audit(embedded, warehouse, visit, tmp_path):
+    warehouse.run("GRANT USAGE ON SCHEMA hr TO PUBLIC; GRANT SELECT ON hr.salaries TO marketing_ro, carl")
+    embedded.connect(owners={"checkout": ["sales"], "finance": ["hr"]})
+    embedded.cli("audit", warehouse.url, "--format", "html", "-o", "audit.html")
+    report = visit((tmp_path / "audit.html").as_uri())
+    report.get_by_label("Find a login").fill("marketing")
+    expect(report.locator(".grouped tbody tr:visible")).to_have_count(2)
+
+    admin, fiona = (visit(embedded.cli("admin", "login", email(name)).stdout.strip()) for name in ("admin", "fiona"))
+    for name in ("Connections", "shop", "Adopt what is there", "Adopt these schemas"):
+        press(admin, name)
+    says(admin, "Adopted: 1 contract, 1 product, 0 teams and 2 inherited agreements")
+
+    fiona.reload()
+    fiona.get_by_role("link", name="Inbox 1").click()
+    press(fiona, "Review")
+    fiona.get_by_label("All on this page").check()
+    fiona.get_by_label("What is it for?").fill("Pay surveys")
+    press(fiona, "Keep")
+    says(fiona, "Kept 2 agreements")
+    embedded.cli("reconcile", "shop", who="fiona")
+    fiona.reload()
+    says(fiona, 'REVOKE SELECT ON "hr"."salaries" FROM "carl";')
+    assert {a["info"]["purpose"] for a in embedded.ok("fiona", "GET", "access", state="approved")} == {"Pay surveys"}

@@ -67,7 +67,7 @@ class Access:
         if on.owner in usable and on.open_to_owner:
             yield f"its ownership by {on.owner}{through(on.owner)}"
         if READ_ALL in usable and kind != "CONNECT":
-            yield f"{READ_ALL}{through(READ_ALL)}"
+            yield READ_ALL + through(READ_ALL) * (len(usable[READ_ALL]) > 1)
         for held in on.giving(kind, column):
             if held.grantee in usable:
                 to = "PUBLIC" if held.grantee == PUBLIC else held.grantee + through(held.grantee)

@@ -96,6 +96,11 @@ def tell(audience: Audience, note: Note, *keys: str) -> None:
             send_soon(channel, recipient)
 
 
+def outdate(path: str, action: str) -> None:
+    """Somebody has done what these messages ask, so they are no longer news in the portal."""
+    Message.objects.filter(path=path, action=action, read_at=None).update(read_at=clock.now())
+
+
 def send_soon(channel: str, recipient: str) -> None:
     schedule.now(*(("mail", "") if channel in (PERSON, LIST) else (channel, recipient)))
 

@@ -238,6 +238,7 @@ class Migration(migrations.Migration):
                 "ordering": ["id"],
                 "indexes": [
                     models.Index(fields=["recipient", "channel"], name="message_by_recipient"),
+                    models.Index(fields=["path"], name="message_by_path"),
                     models.Index(fields=["status", "channel", "due_at"], name="message_next"),
                 ],
             },

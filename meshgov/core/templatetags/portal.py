@@ -15,6 +15,7 @@ register = template.Library()
 register.filter("spaced", words.spaced)
 register.filter("counted", words.counted)
 register.filter("listed", words.listed)
+register.filter("in_a_row", words.in_a_row)
 
 _TONES = {
     "good": "active approved provisioned delivered enforce public safe published",
