@@ -44,6 +44,7 @@ def run(port: int, *, open_browser: bool, with_warehouse: bool) -> None:
 
 def _serve(port: int, warehouse: Warehouse | None, await_warehouse: Callable[[], None], open_browser: bool) -> None:
     from django.conf import settings
+    from django.urls import clear_url_caches
 
     from meshgov import urls
     from meshgov.core.actors import OPERATOR
@@ -72,6 +73,7 @@ def _serve(port: int, warehouse: Warehouse | None, await_warehouse: Callable[[],
     # By name too, or any web page could reach the demo by pointing its own name at 127.0.0.1.
     settings.ALLOWED_HOSTS = ["127.0.0.1", "localhost"]
     urls.urlpatterns += views.routes(permissions, warehouse)
+    clear_url_caches()
     server = Server("127.0.0.1", port)
     _, key = issue_key(OPERATOR, label="Reports on grants", user_id=person(sample.email(CONNECTOR)).id)
     permissions.report = receiver.reporter(server.url, key)
