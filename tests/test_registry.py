@@ -32,7 +32,7 @@ def test_a_published_version_never_changes_and_a_draft_replaces_nothing(mesh):
     mesh.publish("2.0.0", status="retired")
     assert versions(mesh) == [("1.0.0", "active"), ("1.10.0", "draft"), ("1.9.0", "deprecated"), ("2.0.0", "retired")]
     assert put("3.0.0") == (409, "contract-retired")
-    assert mesh.ask()["provider"]["teamId"] == "finance"
+    assert mesh.refused("carl", "PUT", "access/a1", mesh.body()) == (409, "port-not-offered")
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_only_an_administrator_changes_the_owner(mesh):
     moved = mesh.contract("1.1.0", team={"name": "finance"})
     assert mesh.refused("paula", "PUT", "datacontracts/orders", moved) == (403, "role-needed")
     mesh.ok("admin", "PUT", "datacontracts/orders", moved)
-    assert mesh.refused("carl", "PUT", "access/a1", mesh.body()) == (409, "port-not-offered")
+    assert mesh.ask()["provider"]["teamId"] == "finance"
 
 
 @pytest.mark.parametrize(
