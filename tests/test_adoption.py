@@ -116,6 +116,19 @@ def test_awkward_names_are_adopted_and_can_be_granted(mesh, warehouse):
     assert mesh.status(kept) == "provisioned"
 
 
+def test_a_constraint_that_no_contract_can_hold_is_named_and_stops_nothing(mesh, warehouse):
+    warehouse.run(
+        """ALTER TABLE hr.people ADD boss int, ADD FOREIGN KEY (boss) REFERENCES hr.people ON DELETE SET NULL (boss),
+          ADD grade int CHECK (grade > 5 AND grade < 2);
+        CREATE TABLE hr.emptied (a int); ALTER TABLE hr.emptied DROP a"""
+    )
+    files, notes = planned(warehouse.url)
+    people, salaries = load(files["contracts/shop.hr.odcs.yaml"].text.encode()).usable().contract.tables
+    assert (people.properties[0].primary_key, "people.id" in str(salaries.data)) == (True, True)
+    assert [note.partition(": ")[2][:14] for note in notes] == ["CHECK (((grade", "FOREIGN KEY (b"]
+    assert "shop.hr.bi" in adopt(mesh, "hr")
+
+
 def test_agreements_name_only_what_an_edited_contract_still_has(mesh, warehouse):
     files, _ = planned(warehouse.url)
     document = files["contracts/shop.hr.odcs.yaml"].document

@@ -80,7 +80,8 @@ class _Planner:
     def __init__(self, survey: Survey, choices: Choices, known: Known) -> None:
         self.survey, self.choices, self.known = survey, choices, known
         self.result, self.offered, self.taken = Plan(), dict(known.tables), set(known.ids)
-        self.tables = [t for t in survey.description.tables if not choices.schemas or t.schema in choices.schemas]
+        chosen = (t for t in survey.description.tables if not choices.schemas or t.schema in choices.schemas)
+        self.tables = [table for table in chosen if table.width]
 
     def plan(self, edited: Callable[[str], Contract | None]) -> Plan:
         for id, team, tables in self._parts():
@@ -139,8 +140,41 @@ class _Planner:
                 table.paths[found.column.physical] = found.path
 
     def _contract(self, id: str, team: str, tables: list[Described]) -> Contract:
+        """A constraint that no contract can hold is left out, so that it does not keep the whole database out."""
+        notes: list[str] = []
+        try:
+            contract = self._describe(id, team, tables, notes)
+        except Invalid:
+            notes = []
+            contract = self._describe(id, team, [self._without_obstacles(table, notes) for table in tables], notes)
+        self.result.notes += notes
+        return contract
+
+    def _without_obstacles(self, table: Described, notes: list[str]) -> Described:
+        columns, constraints = table.parts[: table.width], table.parts[table.width :]
+        keys = [key for _, key in table.references]
+
+        def fits(parts: list[str]) -> bool:
+            try:
+                self._describe("trial", "trial", [table._replace(parts=[*columns, *parts], references=[])], [])
+            except Invalid:
+                return False
+            return True
+
+        if not (constraints or keys) or fits([*constraints, *keys]):
+            return table
+        kept: list[str] = []
+        for part in (*constraints, *keys):
+            if fits([*kept, part]):
+                kept.append(part)
+            else:
+                notes.append(f"{names.join(*table[:2])} has a constraint that its contract leaves out: {part}")
+        references = [(target, key) for target, key in table.references if key in kept]
+        return table._replace(parts=[*columns, *(part for part in constraints if part in kept)], references=references)
+
+    def _describe(self, id: str, team: str, tables: list[Described], notes: list[str]) -> Contract:
         description, schema = self.survey.description, tables[0].schema
-        read = described.as_tables(description, tables, self.result.notes)
+        read = described.as_tables(description, tables, notes)
         for table, data in zip(tables, read, strict=True):
             personal = _personal(table, [c["name"] for c in data["properties"]], self.survey.seen)
             data["properties"] = [
@@ -151,7 +185,7 @@ class _Planner:
         head = {"apiVersion": API_VERSION, "kind": "DataContract", "id": id, "name": schema, "version": FIRST}
         about = {"status": ACTIVE, "team": {"name": team}, "description": {"purpose": purpose}}
         body = {"servers": [described.server_of(description, schema, SERVER)], "schema": read}
-        return load_value(head | about | body).whole().contract
+        return load_value(head | about | body).usable().contract
 
     def _readings(self) -> dict[tuple[str, str, str], list[Reader]]:
         ignored = [*self.choices.ignored, self.known.steward]
