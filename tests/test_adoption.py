@@ -110,7 +110,7 @@ def test_awkward_names_are_adopted_and_can_be_granted(mesh, warehouse):
     warehouse.run('CREATE ROLE "A/b c" LOGIN; CREATE ROLE "a/b.c" LOGIN; GRANT pg_read_all_data TO "A/b c", "a/b.c"')
     odd = [id for id, a in adopt(mesh, "hr").items() if "/" in a["terms"]["principal"]]
     assert len({file_name(id).lower() for id in odd}) == 2
-    assert {row["table"] for row in mesh.ok("fiona", "GET", "reports/drift") if row["schema"] == "hr"} == {"part1"}
+    assert [row for row in mesh.ok("fiona", "GET", "reports/drift") if row["schema"] == "hr"] == []
     (kept,) = decide(mesh, "fiona", "keep", odd[0])
     decide(mesh, "olga", "keep", kept)
     assert mesh.status(kept) == "provisioned"
@@ -203,6 +203,31 @@ def test_a_shared_grant_is_not_to_be_revoked_until_all_who_use_it_are_decided(me
         "deprovisioned",
         "",
     )
+
+
+def test_partitions_go_with_their_table(mesh, warehouse):
+    warehouse.run(
+        """CREATE TABLE hr.hours (day date, worked int) PARTITION BY RANGE (day);
+        CREATE TABLE hr.hours_old PARTITION OF hr.hours DEFAULT PARTITION BY RANGE (worked);
+        CREATE TABLE hr.hours_rest PARTITION OF hr.hours_old DEFAULT""",
+        "etl",
+    )
+    warehouse.run("GRANT SELECT ON ALL TABLES IN SCHEMA hr TO finance_ro; GRANT SELECT ON hr.hours_rest TO bi")
+    assert [note.partition(",")[0] for note in planned(warehouse.url)[1]] == ["bi reads only partitions of hr.hours"]
+    adopt(mesh)
+    mesh.reconcile()
+    (row,) = mesh.ok("olga", "GET", "reports/drift")
+    assert (row["principal"], row["via"]) == ("bi", "a direct grant; a partition of hr.hours")
+    candidate = mesh.ok("fiona", "GET", "datacontracts/shop.hr") | {"version": "2.0.0"}
+    candidate["schema"][0]["properties"].pop()
+    (warned,) = mesh.ok("fiona", "POST", "datacontracts/shop.hr/impact", candidate)["unmanaged"]
+    assert (warned["principal"], warned["reliesOn"]) == ("bi", ["hours.worked"])
+
+    decide(mesh, "fiona", "remove", "shop.hr.finance_ro")
+    warehouse.run(script(mesh))
+    mesh.reconcile()
+    left = warehouse.readable("finance_ro", ("hr", "hours_rest"), ["day"])
+    assert (mesh.status("shop.hr.finance_ro"), left) == ("deprovisioned", [])
 
 
 def test_restricted_columns_wait_for_compliance_who_decides_in_bulk(mesh):

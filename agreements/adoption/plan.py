@@ -92,6 +92,7 @@ class _Planner:
                 self.result.notes.append(f"{problem}. Add that to it, or adopt under another name.")
         for (product, port, login), rows in self._readings().items():
             self._inherit(product, port, login, rows)
+        self._note_partitions()
         return self.result
 
     def _add(self, file: File) -> None:
@@ -188,12 +189,11 @@ class _Planner:
         return load_value(head | about | body).usable().contract
 
     def _readings(self) -> dict[tuple[str, str, str], list[Reader]]:
-        ignored = [*self.choices.ignored, self.known.steward]
         agreed = {principal: set(cells) for principal, cells in self.known.agreed.items()}
         chosen, found, portless = {table[:2] for table in self.tables}, defaultdict(list), set()
         for reader in self.survey.readers:
             table = self.offered.get(reader.label)
-            if not table or reader[1:3] not in chosen or any(names.fits(reader.principal, i) for i in ignored):
+            if not table or reader[1:3] not in chosen or self._ignores(reader):
                 continue
             theirs = [agreed[role] for role in self.survey.seen.acts_as(reader.principal) if role in agreed]
             new = [c for c in reader.columns if not any(names.join(*reader[1:3], c) in cells for cells in theirs)]
@@ -204,6 +204,22 @@ class _Planner:
         if portless:
             self.result.notes.append(f"No port offers {listed(sorted(portless))}, so its readers get no agreement.")
         return found
+
+    def _note_partitions(self) -> None:
+        """An agreement on the whole table would give these readers more than they have, once it is kept."""
+        chosen, alone = {table[:2] for table in self.tables}, defaultdict[str, dict[str, None]](dict)
+        whole_readers = {reader[:3] for reader in self.survey.readers}
+        for reader in self.survey.readers:
+            whole = reader.tables[-1]
+            if whole in chosen and (reader.principal, *whole) not in whole_readers and not self._ignores(reader):
+                alone[reader.principal][names.join(*whole)] = None
+        for login, tables in alone.items():
+            self.result.notes.append(
+                f"{login} reads only partitions of {listed(tables)}, and gets no agreement for that. It shows as drift."
+            )
+
+    def _ignores(self, reader: Reader) -> bool:
+        return any(names.fits(reader.principal, pattern) for pattern in (*self.choices.ignored, self.known.steward))
 
     def _inherit(self, product: str, port: str, login: str, rows: list[Reader]) -> None:
         id = _id(product, *[port] * (port != PORT), login)

@@ -36,7 +36,7 @@ def _hit(candidate: Candidate) -> Iterator[Json]:
             if list(reader.columns) == [ALL_COLUMNS] and not reader.table:
                 read = [p for t, known in paths.items() if folders.covers(reader.schema, t[0]) for p in known.values()]
             else:
-                known = paths.get((reader.schema, reader.table), {})
+                known = next((paths[table] for table in reader.tables if table in paths), {})
                 read = [known[column] for column in reader.columns if column in known]
             columns = Columns(read)
             if read and (findings := [f for f in here if columns.are_touched(f.path, f.about)]):

@@ -10,7 +10,7 @@ from agreements.commands import progress
 from agreements.commands.progress import Outcome
 from agreements.models import UNREMOVED, Agreement
 from agreements.provisioning.leftovers import Leftovers, OldGrant
-from agreements.provisioning.platform import OURS, Cell, Grant, Plan, Session, label
+from agreements.provisioning.platform import OURS, Cell, Grant, Plan, Session, by_table, label
 from agreements.terms import Report
 from meshgov.core.connections.models import Connection
 from meshgov.core.teams.models import team_name
@@ -86,14 +86,19 @@ class Comparison:
 
     def old_grants(self) -> dict[int, list[OldGrant]]:
         """What others granted, for a take-over that stands without it, and for an agreement that has ended."""
-        asked = {
-            a: a.cells.difference(*(self.agreed[role] for role in self.seen.acts_as(a.principal))) for a in self.ended
-        }
+        asked = {agreement: self._to_lose(agreement) for agreement in self.ended}
         leftovers = Leftovers(self.seen, [(agreement.principal, cells) for agreement, cells in asked.items()])
         for agreement in (a for a in self.granting if a.takes_over and self._permitted(a)[0] == a.cells):
             if not self._unproved(agreement):
                 asked[agreement] = agreement.cells
         return {a.position: grants for a, cells in asked.items() if (grants := leftovers.of(a.principal, cells))}
+
+    def _to_lose(self, ended: Agreement) -> frozenset[Cell]:
+        """What no other agreement gives its principal, there and in the partitions, which have grants of their own."""
+        agreed = [self.agreed[role] for role in self.seen.acts_as(ended.principal)]
+        cells = ended.cells.difference(*agreed)
+        parts = ((part, columns) for table, columns in by_table(cells).items() for part in self.seen.partitions(table))
+        return cells | {Cell(*part, column) for part, columns in parts for column in columns}.difference(*agreed)
 
     def _find_permitted(self, agreement: Agreement) -> tuple[frozenset[Cell], list[str]]:
         """The part of an agreement that the connection allows today, and why the rest is not."""

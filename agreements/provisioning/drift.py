@@ -36,7 +36,8 @@ class Access:
             theirs = [agreed[role] for role in self.acts_as.get(reader.principal, ()) if role in agreed]
             if not reader.table and any(folders.covers(c.schema, reader.schema) for cells in theirs for c in cells):
                 continue
-            left = [c for c in reader.columns if not any((reader.schema, reader.table, c) in cells for cells in theirs)]
+            tables = reader.tables
+            left = [c for c in reader.columns if not any((*t, c) in cells for t in tables for cells in theirs)]
             if left:
                 yield reader.only(left)
 

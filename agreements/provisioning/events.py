@@ -21,6 +21,8 @@ class TableRead(Shape):
     paths: list[Path]
     # For a view: the schema, table and name of each column that it is made from.
     behind: list[tuple[str, str, str]] = []
+    # For a partition: the schema and the name of each table that it is part of, the nearest first.
+    part_of: list[tuple[str, str]] = []
 
 
 @event("connection")

@@ -165,6 +165,14 @@ class Observation(ABC):
         """The columns of other tables that a view is made from."""
         return ()
 
+    def part_of(self, table: TableName) -> Sequence[TableName]:
+        """The tables of which this is a partition, the nearest first."""
+        return ()
+
+    def partitions(self, table: TableName) -> Sequence[TableName]:
+        """At any depth."""
+        return ()
+
     def has_sessions(self, role: str) -> bool:
         """Whether somebody is signed in who may keep the role's privileges after losing the role."""
         return False

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from agreements.provisioning.platform import STANDINGS, Cell, Observation, Way, label
+from agreements.provisioning.platform import STANDINGS, Cell, Observation, TableName, Way, label
 from contracts.spec.personal import looks_personal
 from meshgov.core.values import Json
 from meshgov.core.words import listed
@@ -16,10 +16,16 @@ class Reader(NamedTuple):
     columns: Sequence[str]
     ways: Sequence[Way]
     behind: Sequence[Cell] = ()
+    part_of: Sequence[TableName] = ()
 
     @property
     def label(self) -> str:
         return label((self.schema, self.table))
+
+    @property
+    def tables(self) -> list[TableName]:
+        """Whose rows it reads: a partition's are also those of the tables that it is part of."""
+        return [(self.schema, self.table), *self.part_of]
 
     @property
     def standing(self) -> str:
@@ -28,7 +34,8 @@ class Reader(NamedTuple):
 
     @property
     def personal(self) -> list[str]:
-        return [column for column in self.columns if looks_personal(column, self.table)]
+        _, whole = self.tables[-1]
+        return [column for column in self.columns if looks_personal(column, whole)]
 
     @property
     def personal_behind(self) -> list[Cell]:
@@ -41,7 +48,8 @@ class Reader(NamedTuple):
             for way in self.ways
         )
         sources = listed(dict.fromkeys(label(cell[:2]) for cell in self.behind))
-        return "; ".join(paths) + (f"; a view of {sources}" if sources else "")
+        whole = f"; a partition of {label(self.part_of[-1])}" if self.part_of else ""
+        return "; ".join(paths) + (f"; a view of {sources}" if sources else whole)
 
     def only(self, columns: Collection[str]) -> "Reader":
         ways = [way._replace(columns=tuple(c for c in way.columns if c in columns)) for way in self.ways]
@@ -70,7 +78,7 @@ def of_login(seen: Observation, login: str) -> Iterator[Reader]:
         if len(ways) > 1:
             given = {column for way in ways for column in way.columns}
             columns = [column for column in seen.tables.get(table, columns) if column in given]
-        yield Reader(login, *table, tuple(columns), ways, seen.behind(table))
+        yield Reader(login, *table, tuple(columns), ways, seen.behind(table), seen.part_of(table))
 
 
 def everyone(seen: Observation) -> Iterator[Reader]:

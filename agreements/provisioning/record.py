@@ -25,7 +25,8 @@ TABLES_AN_EVENT = 200
 
 def as_reader(login: str, read: TableRead) -> Reader:
     ways = [Way(path.via, tuple(path.columns or read.columns), path.carrier, path.standing) for path in read.paths]
-    return Reader(login, read.schema_name, read.table, read.columns, ways, [Cell(*cell) for cell in read.behind])
+    behind = [Cell(*cell) for cell in read.behind]
+    return Reader(login, read.schema_name, read.table, read.columns, ways, behind, read.part_of)
 
 
 def _as_stored(reader: Reader) -> TableRead:
@@ -38,7 +39,7 @@ def _as_stored(reader: Reader) -> TableRead:
         )
         for way in reader.ways
     ]
-    facts = {"columns": list(reader.columns), "behind": list(reader.behind)}
+    facts = {"columns": list(reader.columns), "behind": list(reader.behind), "part_of": list(reader.part_of)}
     return TableRead.model_validate({"schema": reader.schema, "table": reader.table, "paths": paths} | facts)
 
 
@@ -47,6 +48,7 @@ def _digest(acts_as: list[str], rows: Iterable[Reader]) -> str:
     parts = list(acts_as)
     for row in rows:
         parts += ("\n", row.schema, row.table, *row.columns, *(step for cell in row.behind for step in cell))
+        parts += (step for table in row.part_of for step in table)
         for way in row.ways:
             parts += ("\t", way.words, way.carrier, way.standing, *way.columns)
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()

@@ -61,6 +61,7 @@ class Relation(Securable):
     name: TableName = ("", "")
     columns: tuple[str, ...] = ()
     is_view: bool = False
+    is_partition: bool = False
     runs_as_reader: bool = False
     # The views on this relation, and the relations under this view, each with the columns that the view uses.
     views: dict[TableName, set[str]] = field(default_factory=dict)
@@ -104,6 +105,7 @@ FROM pg_namespace WHERE nspname !~ '^pg_' AND nspname <> 'information_schema'
 """
 _RELATIONS = f"""
 SELECT c.oid, c.relnamespace, c.relname, c.relowner, {_OPEN.format("relacl", "relowner", "SELECT")}, c.relkind = 'v',
+       c.relispartition,
        EXISTS (SELECT FROM pg_options_to_table(c.reloptions)
                WHERE CASE option_name WHEN 'security_invoker' THEN option_value::bool END),
        array(SELECT attname::text FROM pg_attribute

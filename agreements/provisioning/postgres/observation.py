@@ -55,6 +55,18 @@ class Seen(Observation):
                     views.append(source)
         return tuple(sorted(found))
 
+    def part_of(self, table: TableName) -> Sequence[TableName]:
+        relation = self.catalog.relations[table]
+        wholes = relation.parents if relation.is_partition else ()
+        return tuple(name for whole in wholes for name in (whole, *self.part_of(whole)))
+
+    def partitions(self, table: TableName) -> Sequence[TableName]:
+        relations = self.catalog.relations
+        parts = (
+            (name for name in relations[table].children if relations[name].is_partition) if table in relations else ()
+        )
+        return [name for part in parts for name in (part, *self.partitions(part))]
+
     def plan(self, grant: Grant, *, by_hand: bool) -> Plan:
         plan = Plan()
         wanted = obstacles.existing(self, grant, plan)
