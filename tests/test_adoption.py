@@ -205,6 +205,14 @@ def test_a_shared_grant_is_not_to_be_revoked_until_all_who_use_it_are_decided(me
     )
 
 
+def test_our_own_account_holds_back_no_revoke_from_public(mesh, warehouse):
+    warehouse.run("GRANT SELECT (order_id) ON sales.orders TO PUBLIC")
+    decide(mesh, "paula", "keep", *(id for id in adopt(mesh, "sales")))
+    warehouse.run(script(mesh))
+    mesh.reconcile()
+    assert (script(mesh), warehouse.readable("bi")) == ("", ["order_id"])
+
+
 def test_partitions_go_with_their_table(mesh, warehouse):
     warehouse.run(
         """CREATE TABLE hr.hours (day date, worked int) PARTITION BY RANGE (day);

@@ -5,7 +5,7 @@ from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
-from agreements.provisioning.platform import OWNER, SUPERUSER, Cell, Observation, TableName, Way, by_table, label
+from agreements.provisioning.platform import Cell, Observation, TableName, Way, by_table, label
 from meshgov.core.words import listed
 
 
@@ -62,7 +62,7 @@ class Leftovers:
             safe = [
                 other.columns
                 for other in self.seen.ways_to(login, table)
-                if (other.carrier or other.standing in (OWNER, SUPERUSER)) and (way.assume or not other.assume)
+                if (other.carrier or other.standing) and other.source != source and (way.assume or not other.assume)
             ]
             losses[login] |= {Cell(*table, column) for column in set(way.columns).difference(*safe)}
         return losses
