@@ -213,6 +213,19 @@ def test_our_own_account_holds_back_no_revoke_from_public(mesh, warehouse):
     assert (script(mesh), warehouse.readable("bi")) == ("", ["order_id"])
 
 
+@pytest.mark.parametrize(("id", "who"), [("shop.hr.marketing_ro", "fiona"), ("orders.main.finance_ro", "paula")])
+def test_a_revoke_waits_for_jobs_that_must_set_another_role(mesh, warehouse, id, who):
+    warehouse.run("REVOKE analysts FROM bi, marketing_ro; ALTER ROLE finance_ro NOINHERIT")
+    warehouse.run("ALTER ROLE marketing_ro NOINHERIT; GRANT analysts TO marketing_ro")
+    adopt(mesh)
+    (kept,) = decide(mesh, who, "keep", id)
+    (old,) = mesh.get(kept)["oldGrants"]
+    (role,) = warehouse.our_roles()
+    assert old["cautions"] == [
+        f"{id.rpartition('.')[2]} keeps its access, but its jobs must first say SET ROLE {role}."
+    ]
+
+
 def test_partitions_go_with_their_table(mesh, warehouse):
     warehouse.run(
         """CREATE TABLE hr.hours (day date, worked int) PARTITION BY RANGE (day);

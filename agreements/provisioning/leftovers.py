@@ -44,7 +44,20 @@ class Leftovers:
         losses = {login: lost for login, cells in self._losses(source).items() if (lost := cells - self._meant[login])}
         cautions = [f"{login} would lose {listed(sorted(lost), most=4)}." for login, lost in list(losses.items())[:5]]
         cautions += [f"So would {listed(list(losses)[5:])}."] if len(losses) > 5 else []
-        return removal.revoke, removal.undo, [*cautions, *removal.breaks]
+        return removal.revoke, removal.undo, [*cautions, *self._switches(source, losses), *removal.breaks]
+
+    def _switches(self, source: Hashable, losers: Collection[str]) -> list[str]:
+        """A session runs as one role, so a job that says SET ROLE, or would have to, must be changed first."""
+        found = {}
+        for login, table, way in self._users.get(source, ()):
+            ours = [other.assume for other in self.seen.ways_to(login, table) if other.carrier]
+            if ours and way.assume not in ours and login not in losers and not self._stands(login, table, source):
+                change = f"say SET ROLE {ours[0]}" if all(ours) else f"stop saying SET ROLE {way.assume}"
+                found[login] = f"{login} keeps its access, but its jobs must first {change}."
+        return list(found.values())[:5]
+
+    def _stands(self, login: str, table: TableName, source: Hashable) -> bool:
+        return any(way.standing and not way.assume and way.source != source for way in self.seen.ways_to(login, table))
 
     @cached_property
     def _users(self) -> dict[Hashable, list[tuple[str, TableName, Way]]]:
@@ -56,13 +69,13 @@ class Leftovers:
         return users
 
     def _losses(self, source: Hashable) -> dict[str, set[Cell]]:
-        """Another old grant saves nobody, since it may be the next to go. Nor does a role that must be assumed."""
+        """Another old grant saves nobody, since it may be the next to go. Nor does an owner that must be assumed."""
         losses: defaultdict[str, set[Cell]] = defaultdict(set)
         for login, table, way in self._users.get(source, ()):
             safe = [
                 other.columns
                 for other in self.seen.ways_to(login, table)
-                if (other.carrier or other.standing) and other.source != source and (way.assume or not other.assume)
+                if other.carrier or (other.standing and other.source != source and (way.assume or not other.assume))
             ]
             losses[login] |= {Cell(*table, column) for column in set(way.columns).difference(*safe)}
         return losses
