@@ -129,6 +129,20 @@ def test_a_constraint_that_no_contract_can_hold_is_named_and_stops_nothing(mesh,
     assert "shop.hr.bi" in adopt(mesh, "hr")
 
 
+def test_a_login_that_no_agreement_can_name_is_left_out_and_named(mesh, warehouse):
+    warehouse.run('CREATE ROLE "bi " LOGIN IN ROLE analysts; CREATE ROLE "bi*" LOGIN IN ROLE analysts')
+    files, notes = planned(warehouse.url)
+    assert notes == [f'No agreement can name the login "{name}". It shows as drift.' for name in ("bi ", "bi*")]
+    assert sum(path.startswith("agreements") for path in files) == 3
+
+
+def test_a_folder_that_describes_another_database_is_pointed_out(mesh, warehouse):
+    text = planned(warehouse.url)[0]["contracts/shop.hr.odcs.yaml"].text
+    other = load(text.replace("127.0.0.1", "staging").encode()).contract
+    _, (note,) = planned(warehouse.url, Choices("shop", "finance", ["hr"]), edited=lambda _: other)
+    assert "shop.hr in this folder names another database" in note
+
+
 def test_agreements_name_only_what_an_edited_contract_still_has(mesh, warehouse):
     files, _ = planned(warehouse.url)
     document = files["contracts/shop.hr.odcs.yaml"].document

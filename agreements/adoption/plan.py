@@ -93,7 +93,7 @@ class _Planner:
         for (product, port, login), rows in self._readings().items():
             self._inherit(product, port, login, rows)
         self._note_partitions()
-        return self.result
+        return Plan(self.result.files, list(dict.fromkeys(self.result.notes)))
 
     def _add(self, file: File) -> None:
         if (key := f"{file.collection}/{file.id}") not in self.taken:
@@ -127,6 +127,9 @@ class _Planner:
 
     def _offer(self, id: str, team: str, tables: list[Described], edited: Callable[[str], Contract | None]) -> None:
         contract = edited(File(CONTRACTS, id, {}).path) or self._contract(id, team, tables)
+        if all(server.address != self.survey.at.address for server in contract.servers):
+            problem = f"The contract {id} in this folder names another database than {self.survey.at}"
+            self.result.notes.append(f"{problem}. Unless that is the same one, adopt under another name.")
         port = {"name": PORT, "version": "1", "contractId": contract.id}
         head = {"apiVersion": "v1.0.0", "kind": "DataProduct", "id": id, "name": contract.name or id, "status": ACTIVE}
         about = {"description": {"purpose": contract.description.purpose}, "team": {"name": team}}
@@ -223,6 +226,9 @@ class _Planner:
 
     def _inherit(self, product: str, port: str, login: str, rows: list[Reader]) -> None:
         id = _id(product, *[port] * (port != PORT), login)
+        if "*" in login or login != login.strip() or login.lower() == "public":
+            self.result.notes.append(f"No agreement can name the login {names.quoted(login)}. It shows as drift.")
+            return
         if f"{ACCESS}/{id}" in self.taken:
             self.result.notes.append(
                 f"{login} reads more of {product} than {id} covers. That stays in the drift report."
