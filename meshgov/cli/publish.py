@@ -40,7 +40,8 @@ def _collection_of(value: object, file: Path) -> str | None:
         return PRODUCTS
     if value.get("kind") in ("Person", "Connection"):
         return PEOPLE if value["kind"] == "Person" else CONNECTIONS
-    if {"provider", "consumer"} <= value.keys():
+    # One that has lost a key is refused by the server, and not skipped.
+    if len({"provider", "consumer", "terms", "inherited"} & value.keys()) > 1:
         return ACCESS
     is_team = "members" in value or {"id", "name", "type"} <= value.keys() or file.parent.name == "teams"
     return TEAMS if is_team and "kind" not in value else None
@@ -92,6 +93,14 @@ def _items(paths: list[Path], dialect: str) -> Iterator[Item | None]:
             yield item
 
 
+def _require_distinct(items: list[Item]) -> None:
+    """A copied file that kept its id would replace the other, or be skipped. Contracts have versions."""
+    first: dict[tuple[str, str], Item] = {}
+    for item in (item for item in items if item.collection != CONTRACTS):
+        if (other := first.setdefault((item.collection, item.id), item)).body != item.body:
+            raise Invalid("duplicate-id", f"{other.file} and {item.file} both have the id {item.id}. Change one.")
+
+
 def _exists(client: Client, item: Item) -> bool:
     try:
         client.call("GET", item.collection, item.id)
@@ -114,6 +123,7 @@ def publish(
     )
     if not items:
         raise Invalid("nothing-to-publish", "No team, contract, data product or agreement was found.")
+    _require_distinct(items)
     client, results, status = Client(), [], 0
     newest = {(item.collection, item.id): item for item in items}
     for item in output.progress(items, "Publishing"):

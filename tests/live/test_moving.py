@@ -47,6 +47,18 @@ def test_adopt_publish_review_and_revoke(embedded, warehouse, tmp_path):
     assert [warehouse.readable(user, ("hr", "salaries")) for user in ("marketing_ro", "carl")] == [["amount"], []]
 
 
+def test_slips_in_editing_the_adopted_files_are_not_passed_over(embedded, warehouse, tmp_path):
+    warehouse.run("GRANT USAGE ON SCHEMA sales TO carl; GRANT SELECT ON sales.orders TO carl")
+    embedded.cli("adopt", warehouse.url, "plan", "--team", "checkout", "--schema", "sales")
+    team, copy = (tmp_path / "plan" / "teams" / name for name in ("reader-carl.yaml", "sales.yaml"))
+    copy.write_text(team.read_text().replace("name: carl", "name: Sales"))
+    assert "both have the id reader-carl" in embedded.cli("publish", "plan", who="admin", exits=2).stderr
+    copy.unlink()
+    (agreement,) = (tmp_path / "plan" / "agreements").iterdir()
+    agreement.write_text(agreement.read_text().replace("consumer:", "consumers:"))
+    assert "consumer is required" in embedded.cli("publish", "plan", who="admin", exits=2).stderr
+
+
 def test_publishing_shows_a_bar_on_a_terminal(embedded, warehouse, tmp_path):
     embedded.cli("adopt", warehouse.url, "plan", "--team", "checkout", "--schema", "sales")
     screen, terminal = pty.openpty()
