@@ -9,6 +9,7 @@ from agreements.documents import ACCESS, CONNECTIONS, CONTRACTS, PEOPLE, PRODUCT
 from agreements.models import Agreement
 from agreements.provisioning.platform import Grant, platform_of
 from agreements.representation import consumer_json
+from agreements.review.service import is_plain_take_over
 from contracts.commands.handover import without_auto_approval
 from contracts.documents import assign_custom
 from contracts.events import ContractSaved
@@ -102,7 +103,9 @@ def _products() -> Iterator[File]:
 
 
 def _agreements() -> Iterator[File]:
-    live = list(queries.live())
+    inherited = set(queries.live().filter(inherited=True).values_list("id", flat=True))
+    # A take-over that waits would arrive as a second request for the inherited access, which is reviewed anew.
+    live = [a for a in queries.live() if not (a.replaces in inherited and a.is_waiting and is_plain_take_over(a))]
     addresses = emails(agreement.consumer_user for agreement in live)
     for agreement in live:
         if agreement.active:

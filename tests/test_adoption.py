@@ -8,7 +8,9 @@ import pytest
 from agreements.adoption.known import Known
 from agreements.adoption.plan import Choices, Survey
 from agreements.documents import file_name
+from compliance import export
 from contracts.formats.loading import load
+from meshgov.core.actors import OPERATOR
 from meshgov.core.connections.location import parse_url
 from tests.support.platforms import govern
 from tests.support.servers import PASSWORD
@@ -276,6 +278,12 @@ def test_restricted_columns_wait_for_compliance_who_decides_in_bulk(mesh):
     decide(mesh, "olga", "remove", kept)
     assert (mesh.get("shop.hr.bi")["state"], mesh.get(kept)["state"]) == ("terminated", "rejected")
     assert "shop.hr.bi" in [id for id, a in adopt(mesh).items() if a["state"] == "terminated"]
+
+
+def test_a_take_over_that_waits_is_not_exported_as_a_second_request(mesh):
+    inherited = adopt(mesh)
+    decide(mesh, "fiona", "keep", "shop.hr.bi")
+    assert {file.id for file in export.snapshot(OPERATOR).files if file.collection == "access"} == inherited.keys()
 
 
 def test_no_revoke_is_shown_while_our_own_grant_is_not_proved(mesh, warehouse):
