@@ -261,3 +261,12 @@ def test_a_chat_address_must_be_admitted_and_well_formed(mesh, receiver, setting
     mesh.ask()
     mesh.work()
     assert (receiver.calls, "not public" in mesh.browser("paula").get("/teams/checkout/channels").text) == ([], True)
+
+
+@pytest.mark.parametrize(
+    "name", ["=?utf-8?q?M=0D=0ABcc:_x@example.com?=", "=?utf-8?q?Finance?=", "Märketing " * 12 + "M"]
+)
+def test_a_name_arrives_in_the_subject_as_it_was_typed(mesh, mail, name):
+    mesh.ok("admin", "PUT", "teams/marketing", mesh.ok("carl", "GET", "teams/marketing") | {"name": name})
+    mesh.ask()
+    assert told(mesh, mail) == {f"{name} asks for access to Orders": "paula tomas"}

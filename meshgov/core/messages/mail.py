@@ -5,6 +5,7 @@ import smtplib
 import ssl
 from collections.abc import Iterator
 from datetime import datetime
+from email.header import Header
 from email.message import EmailMessage
 from email.utils import format_datetime
 from typing import Any
@@ -42,9 +43,16 @@ def _connected(server: dict[str, Any]) -> Iterator[smtplib.SMTP]:
             smtp.quit()
 
 
+def _encoded(subject: str) -> str:
+    """Python would decode a name that looks like an encoded word, and write the line breaks in it into the header."""
+    is_plain = subject.isascii() and subject.isprintable() and "=?" not in subject
+    return subject if is_plain else Header(subject, "utf-8", header_name="Subject").encode()
+
+
 def _composed(letter: Letter, sender: str, address: str) -> EmailMessage:
     first, mail = letter.first, EmailMessage()
-    mail["From"], mail["To"], mail["Subject"] = sender, address, letter.subject
+    mail["From"], mail["To"] = sender, address
+    mail.set_raw("Subject", _encoded(letter.subject))
     mail["Date"], mail["Auto-Submitted"] = format_datetime(letter.messages[-1].created_at), "auto-generated"
     # The same on a retry, so that a mail program can drop a second copy.
     stamp = f"{first.id}.{len(letter.messages)}.{first.created_at:%Y%m%d%H%M%S%f}"
