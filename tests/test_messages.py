@@ -270,3 +270,12 @@ def test_a_name_arrives_in_the_subject_as_it_was_typed(mesh, mail, name):
     mesh.ok("admin", "PUT", "teams/marketing", mesh.ok("carl", "GET", "teams/marketing") | {"name": name})
     mesh.ask()
     assert told(mesh, mail) == {f"{name} asks for access to Orders": "paula tomas"}
+
+
+@pytest.mark.parametrize("name", ["Acmé, Inc.", '"Acmé, Inc."'])
+def test_a_senders_name_may_hold_a_comma(mesh, mail, settings, name):
+    settings.MESHGOV_MAIL["sender"] = f"{name} <mesh@example.com>"
+    mesh.ask()
+    mesh.work()
+    (sender,) = mail.mails[0][1]["From"].addresses
+    assert (sender.display_name, sender.addr_spec) == ("Acmé, Inc.", "mesh@example.com")

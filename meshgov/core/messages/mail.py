@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from email.header import Header
 from email.message import EmailMessage
-from email.utils import format_datetime
+from email.utils import format_datetime, formataddr, unquote
 from typing import Any
 
 from django.conf import settings
@@ -49,9 +49,15 @@ def _encoded(subject: str) -> str:
     return subject if is_plain else Header(subject, "utf-8", header_name="Subject").encode()
 
 
+def _quoted(sender: str) -> str:
+    """With no quotes around its name, `Acme, Inc. <mesh@acme.com>` would be two addresses."""
+    name, _, address = sender.removesuffix(">").rpartition("<")
+    return formataddr((unquote(name.strip()), address)) if address.isascii() else sender
+
+
 def _composed(letter: Letter, sender: str, address: str) -> EmailMessage:
     first, mail = letter.first, EmailMessage()
-    mail["From"], mail["To"] = sender, address
+    mail["From"], mail["To"] = _quoted(sender), address
     mail.set_raw("Subject", _encoded(letter.subject))
     mail["Date"], mail["Auto-Submitted"] = format_datetime(letter.messages[-1].created_at), "auto-generated"
     # The same on a retry, so that a mail program can drop a second copy.
