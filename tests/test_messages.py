@@ -279,3 +279,19 @@ def test_a_senders_name_may_hold_a_comma(mesh, mail, settings, name):
     mesh.work()
     (sender,) = mail.mails[0][1]["From"].addresses
     assert (sender.display_name, sender.addr_spec) == ("Acmé, Inc.", "mesh@example.com")
+
+
+def test_a_letter_on_which_the_server_hangs_up_holds_up_no_other(mesh, mail):
+    accept, victims = mail.handle_RCPT, []
+
+    async def hang_up_on_the_first(server, session, envelope, address, options):
+        victims.append(address)
+        if address == victims[0]:
+            server.transport.abort()
+        return await accept(server, session, envelope, address, options)
+
+    mail.handle_RCPT = hang_up_on_the_first
+    mesh.ask(columns="email")
+    assert len(told(mesh, mail)[ASKS].split()) == 2
+    mail.handle_RCPT = accept
+    assert email(told(mesh, mail, minutes=1)[ASKS]) == victims[0]

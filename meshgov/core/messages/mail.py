@@ -92,6 +92,9 @@ def _send(smtp: smtplib.SMTP, letter: Letter, sender: str) -> None:
         (letter.refused if refused[0] >= 500 else letter.postponed)(_answered(*refused))
     except (smtplib.SMTPNotSupportedError, ValueError, IndexError):
         letter.refused("The mail server cannot take this address.")
+    except smtplib.SMTPServerDisconnected:
+        letter.postponed("The mail server hung up, or did not answer.")
+        smtp.close()
     else:
         letter.sent()
 
@@ -122,6 +125,9 @@ def send_mail(_: str, now: datetime) -> datetime | None:
             with _connected(server) as smtp:
                 for letter in letters:
                     _send(smtp, letter, server["sender"])
+                    # The letter may be the cause, so the others stay due and get a new connection.
+                    if smtp.sock is None:
+                        break
         except (OSError, UnicodeError) as error:
             outbox.postpone(pending.filter(due_at__lte=now), _trouble(error, server))
     return outbox.next_due(pending)
