@@ -13,6 +13,8 @@ from meshgov import config
 from meshgov.core.actors import OPERATOR
 from meshgov.core.errors import Invalid
 from meshgov.core.log import integrity
+from meshgov.core.messages import telling
+from meshgov.core.messages.telling import Audience, Note
 from tests.support.api import email
 from tests.support.mail import MailServer
 
@@ -295,3 +297,14 @@ def test_a_letter_on_which_the_server_hangs_up_holds_up_no_other(mesh, mail):
     assert len(told(mesh, mail)[ASKS].split()) == 2
     mail.handle_RCPT = accept
     assert email(told(mesh, mail, minutes=1)[ASKS]) == victims[0]
+
+
+def test_a_gathered_mail_lists_every_message(mesh, mail):
+    channels(mesh, email="list@example.com")
+    for number in range(120):
+        telling.tell(
+            Audience(teams=frozenset(["checkout"])), Note(f"News {number}", "", f"/agreements/a{number}", "See")
+        )
+    mesh.work()
+    ((_, sent),) = mail.mails
+    assert sent.get_content().count("/agreements/") == 120

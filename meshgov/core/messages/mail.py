@@ -21,7 +21,6 @@ from meshgov.core.teams import queries as teams
 from meshgov.core.work import schedule
 
 TIMEOUT_SECONDS = 15
-MOST_LISTED = 100
 
 
 @contextlib.contextmanager
@@ -63,9 +62,7 @@ def _composed(letter: Letter, sender: str, address: str) -> EmailMessage:
     # The same on a retry, so that a mail program can drop a second copy.
     stamp = f"{first.id}.{len(letter.messages)}.{first.created_at:%Y%m%d%H%M%S%f}"
     mail["Message-ID"] = f"<meshgov.{stamp}@{mail['From'].addresses[0].domain}>"
-    parts = (
-        [f"{m.subject}\n{link(m.path)}" for m in letter.messages[:MOST_LISTED]] if letter.is_digest else [first.text]
-    )
+    parts = [f"{m.subject}\n{link(m.path)}" for m in letter.messages] if letter.is_digest else [first.text]
     parts.append("{}: {}".format(*letter.action))
     if first.channel == PERSON:
         parts.append(f"-- \nYour messages, and the switch for e-mail: {link(reverse('messages'))}")
