@@ -308,3 +308,20 @@ def test_a_gathered_mail_lists_every_message(mesh, mail):
     mesh.work()
     ((_, sent),) = mail.mails
     assert sent.get_content().count("/agreements/") == 120
+
+
+def test_mail_that_waits_is_dropped_for_those_who_left_or_switched_it_off(mesh, mail):
+    mail.close()
+    mesh.ask(columns="email")
+    mesh.work()
+    mesh.ok("admin", "POST", f"people/{email('paula')}/deactivate")
+    mesh.browser("tomas").post("/messages", {"mail": "off"})
+    mail.start()
+    assert told(mesh, mail, minutes=1) == {ASKS: "olga"}
+    assert "Nothing is stuck" in mesh.browser("admin").get("/messages/delivery").text
+
+
+def test_a_test_mail_is_not_promised_to_somebody_who_gets_none(mesh, mail):
+    admin = mesh.browser("admin")
+    admin.post("/messages", {"mail": "off"})
+    assert "No test was sent" in admin.post("/messages/delivery", {"test": "1"}, follow=True).text

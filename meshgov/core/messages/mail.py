@@ -75,12 +75,13 @@ def _composed(letter: Letter, sender: str, address: str) -> EmailMessage:
 def _address(message: Message) -> str | None:
     if message.channel == LIST:
         return teams.channels(message.recipient).get(LIST)
-    return User.objects.filter(id=message.recipient, is_active=True).values_list("email", flat=True).first()
+    willing = User.objects.filter(id=message.recipient, is_active=True, wants_mail=True)
+    return willing.values_list("email", flat=True).first()
 
 
 def _send(smtp: smtplib.SMTP, letter: Letter, sender: str) -> None:
     if not (address := _address(letter.first)):
-        letter.refused("The recipient is gone.")
+        letter.dropped()
         return
     try:
         smtp.send_message(_composed(letter, sender, address), to_addrs=[address])

@@ -54,6 +54,9 @@ class Letter:
     def refused(self, why: str) -> None:
         self._rows().update(status=Message.FAILED, error=why)
 
+    def dropped(self) -> None:
+        self._rows().update(status="", error="")
+
     def postponed(self, why: str, at_least: timedelta = timedelta(0)) -> None:
         postpone(self._rows(), why, at_least)
 

@@ -33,6 +33,8 @@ def messages(request: HttpRequest) -> HttpResponse:
 @only(ADMIN)
 def delivery(request: HttpRequest) -> HttpResponse:
     if "test" in request.POST:
+        if not User.objects.get(id=actor_of(request).id).wants_mail:
+            return done(request, "No test was sent, since your e-mail is off. Switch it on here first.", "messages")
         note = Note("A test from meshgov", "E-mail works.", reverse("delivery"), "Back to meshgov", is_urgent=True)
         telling.tell(Audience(frozenset([actor_of(request).id])), note)
         return done(request, "A test is on its way to you.", "delivery")
