@@ -325,3 +325,16 @@ def test_a_test_mail_is_not_promised_to_somebody_who_gets_none(mesh, mail):
     admin = mesh.browser("admin")
     admin.post("/messages", {"mail": "off"})
     assert "No test was sent" in admin.post("/messages/delivery", {"test": "1"}, follow=True).text
+
+
+def test_a_chat_that_asks_for_a_pause_gets_it_and_then_its_messages_in_order(mesh, receiver):
+    channels(mesh, slack=receiver.url)
+    receiver.answer = lambda body: (429, {"Retry-After": "120"})
+    mesh.ask()
+    mesh.work()
+    receiver.answer = lambda body: 200
+    mesh.ask("a2", team="finance")
+    mesh.work(minutes=1)
+    assert len(receiver.calls) == 1
+    mesh.work(minutes=1)
+    assert [json.loads(body)["text"].split()[0] for body, _ in receiver.calls[1:]] == ["Marketing", "Finance"]

@@ -54,7 +54,9 @@ def post(channel: str, body_of: Callable[[Letter], Json], team_id: str, now: dat
     pending = Message.objects.filter(status=Message.PENDING, channel=channel, recipient=team_id)
     if not (url := teams.channels(team_id).get(channel)):
         pending.delete()
-    elif letter := next(outbox.due_letters(pending, now), None):
+        return None
+    outbox.keep_in_order(pending, now)
+    if letter := next(outbox.due_letters(pending, now), None):
         answer = sender.post(url, {"content-type": "application/json"}, to_json(body_of(letter)))
         if answer.accepted:
             letter.sent()

@@ -67,6 +67,12 @@ def postpone(messages: QuerySet[Message], why: str, at_least: timedelta = timede
     messages.update(failures=F("failures") + 1, due_at=clock.now() + wait, error=why)
 
 
+def keep_in_order(pending: QuerySet[Message], now: datetime) -> None:
+    """For one recipient: news waits behind what is to be tried again, unless it is urgent."""
+    if retry := next_due(pending.filter(failures__gt=0, due_at__gt=now)):
+        pending.filter(due_at__lt=retry, is_urgent=False).update(due_at=retry)
+
+
 def due_letters(pending: QuerySet[Message], now: datetime) -> Iterator[Letter]:
     due = pending.filter(due_at__lte=now).order_by("channel", "recipient", "id")[:5000]
     for (channel, recipient), group in groupby(list(due), key=lambda message: (message.channel, message.recipient)):
