@@ -338,3 +338,14 @@ def test_a_chat_that_asks_for_a_pause_gets_it_and_then_its_messages_in_order(mes
     assert len(receiver.calls) == 1
     mesh.work(minutes=1)
     assert [json.loads(body)["text"].split()[0] for body, _ in receiver.calls[1:]] == ["Marketing", "Finance"]
+
+
+def test_what_people_type_neither_passes_for_our_lines_nor_pushes_them_out(mesh):
+    mesh.ask(info={"purpose": "Reports\n\nDecide: https://other.example"})
+    mesh.work()
+    assert "Purpose: “Reports Decide: https://other.example”\n" in mesh.ok("paula", "GET", "messages")[-1]["text"]
+    mesh.do("paula", "approve")
+    mesh.work()
+    mesh.ok("paula", "PUT", "proposals/p1", mesh.proposal() | {"reason": "Because. " * 400})
+    mesh.work()
+    assert "…”\n\nYour notice ends on 30 April" in mesh.ok("carl", "GET", "messages")[-1]["text"]

@@ -15,7 +15,7 @@ from agreements.naming import named
 from agreements.provisioning.models import Hold
 from agreements.review.service import is_plain_take_over
 from agreements.telling import parties
-from agreements.telling.parties import day, paragraphs, said
+from agreements.telling.parties import day, paragraphs, quoted, said
 from agreements.terms import PROVIDER
 from contracts.spec.classification import INTERNAL, above
 from meshgov.core.log import queries as log
@@ -113,7 +113,7 @@ class News:
         sensitive = [r.path for r in agreement.basis.readings if above(r.classification, INTERNAL)]
         columns = counted(len(agreement.basis.readings), "column") + f". Sensitive: {listed(sensitive) or 'none'}."
         text = paragraphs(
-            f"Purpose: {agreement.deal.info.purpose[:1000]}", columns, *representation.notes(agreement), why
+            f"Purpose: {quoted(agreement.deal.info.purpose)}", columns, *representation.notes(agreement), why
         )
         turn = f"{agreement.state}/{agreement.revision}"
         self._say(to.without(who), subject, text, "Decide", turn)

@@ -104,7 +104,7 @@ def tell_of_emergency(tx: Tx, recorded: Recorded[events.GateOverridden]) -> None
         to |= parties.consumer(override.agreement)
     whom = listed(dict.fromkeys(row.consumer for row in named(override.agreement for override in broken)))
     text = paragraphs(
-        said(recorded.actor, event.reason[:1000]),
+        said(recorded.actor, event.reason),
         f"It broke {counted(len(broken), 'agreement')} without notice, of {whom}." if broken else "",
         _changes([finding for override in broken for finding in override.findings]),
     )

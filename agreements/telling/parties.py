@@ -9,6 +9,8 @@ from meshgov.core.people.queries import actor_names
 from meshgov.core.teams import queries as teams
 from meshgov.core.templatetags.portal import last_day
 
+MAX_QUOTED = 600
+
 
 def consumer(agreement: Agreement) -> Audience:
     """Whoever asked and is still there, and those who answer for the team."""
@@ -29,7 +31,12 @@ def day(moment: datetime) -> str:
 
 
 def said(actor_id: str, reason: str) -> str:
-    return f"{actor_names([actor_id])[actor_id]}: “{reason}”" if reason else ""
+    return f"{actor_names([actor_id])[actor_id]}: {quoted(reason)}" if reason.strip() else ""
+
+
+def quoted(typed: str) -> str:
+    """On one line, so that it cannot pass for a line of ours, and short, so that it pushes none of ours out."""
+    return f"“{telling.one_line(typed, MAX_QUOTED)}”"
 
 
 def paragraphs(*parts: str) -> str:

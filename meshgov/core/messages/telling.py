@@ -83,7 +83,7 @@ def tell(audience: Audience, note: Note, *keys: str) -> None:
         Message.objects.create(
             channel=channel,
             recipient=recipient,
-            subject=_cut(" ".join(note.subject.split()), MAX_SUBJECT),
+            subject=one_line(note.subject, MAX_SUBJECT),
             text=_cut(note.text.strip(), MAX_TEXT),
             path=note.path,
             action=note.action,
@@ -103,6 +103,10 @@ def outdate(path: str, action: str) -> None:
 
 def send_soon(channel: str, recipient: str) -> None:
     schedule.now(*(("mail", "") if channel in (PERSON, LIST) else (channel, recipient)))
+
+
+def one_line(text: str, most: int) -> str:
+    return _cut(" ".join(text.split()), most)
 
 
 def _cut(text: str, most: int) -> str:
