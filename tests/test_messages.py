@@ -349,3 +349,12 @@ def test_what_people_type_neither_passes_for_our_lines_nor_pushes_them_out(mesh)
     mesh.ok("paula", "PUT", "proposals/p1", mesh.proposal() | {"reason": "Because. " * 400})
     mesh.work()
     assert "…”\n\nYour notice ends on 30 April" in mesh.ok("carl", "GET", "messages")[-1]["text"]
+
+
+def test_an_offer_and_its_approval_name_the_price(mesh):
+    mesh.ask()
+    mesh.do("paula", "counter", terms={"price": {"amount": 500, "currency": "EUR", "per": "month"}})
+    mesh.work()
+    mesh.do("carl", "accept", revision=2)
+    mesh.work()
+    assert ["Price: 500 EUR per month." in told["text"] for told in mesh.ok("carl", "GET", "messages")] == [True, True]

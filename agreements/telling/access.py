@@ -112,9 +112,8 @@ class News:
             subject = f"{row.provider} wants to keep {self.access}" if is_plain_take_over(agreement) else subject
         sensitive = [r.path for r in agreement.basis.readings if above(r.classification, INTERNAL)]
         columns = counted(len(agreement.basis.readings), "column") + f". Sensitive: {listed(sensitive) or 'none'}."
-        text = paragraphs(
-            f"Purpose: {quoted(agreement.deal.info.purpose)}", columns, *representation.notes(agreement), why
-        )
+        purpose = f"Purpose: {quoted(agreement.deal.info.purpose)}"
+        text = paragraphs(purpose, columns, self._price, *representation.notes(agreement), why)
         turn = f"{agreement.state}/{agreement.revision}"
         self._say(to.without(who), subject, text, "Decide", turn)
         since = telling.told_at(self._key(turn)) or self.now
@@ -137,13 +136,25 @@ class News:
             return
         if agreement.active and agreement.provisioning_status == "provisioned":
             text = f"It is approved, and {agreement.principal or 'the consumer'} can read the agreed columns."
-            self._say(to, f"{self.access} is ready", text, "See how to read it", "approved", "granted")
+            self._say(
+                to,
+                f"{self.access} is ready",
+                paragraphs(text, self._price),
+                "See how to read it",
+                "approved",
+                "granted",
+            )
         elif record and record.status == "provisioning" and not record.diagnostics and self.now < self._grace:
             yield self._grace
         else:
             later = f"It begins on {agreement.starts_at:%Y-%m-%d}." if not agreement.active else ""
             text = later or (record and "It has not been granted yet. You will hear when it is.") or ""
-            self._say(to, f"{self.access} was approved", text, "See the agreement", "approved")
+            self._say(to, f"{self.access} was approved", paragraphs(text, self._price), "See the agreement", "approved")
+
+    @property
+    def _price(self) -> str:
+        price = self.agreement.deal.terms.price
+        return f"Price: {price}." if price and price.amount else ""
 
     @property
     def _grace(self) -> datetime:
