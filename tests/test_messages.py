@@ -54,7 +54,7 @@ def test_each_step_is_told_once_to_those_who_did_not_take_it(governed, mail):
     mesh.do("paula", "counter", terms={"columns": ["orders.amount"]})
     assert told(mesh, mail) == {"Checkout offers Marketing other terms for Orders": "carl mia"}
     mesh.do("carl", "accept", revision=2)
-    assert told(mesh, mail) == {f"{ACCESS} is ready": "carl mia"}
+    assert told(mesh, mail) == {f"{ACCESS} is ready": "carl mia", "Marketing accepted your offer for Orders": "paula"}
     mesh.do("tomas", "cancel")
     assert told(mesh, mail, minutes=5) == {f"Notice: {ACCESS} ends on 30 April 2027 at 12:00 UTC": "carl mia paula"}
     for day in ("2027-04-17", "2027-04-29"):
@@ -358,3 +358,12 @@ def test_an_offer_and_its_approval_name_the_price(mesh):
     mesh.do("carl", "accept", revision=2)
     mesh.work()
     assert ["Price: 500 EUR per month." in told["text"] for told in mesh.ok("carl", "GET", "messages")] == [True, True]
+
+
+def test_whoever_made_an_offer_hears_that_it_was_declined(mesh, mail):
+    mesh.approved()
+    offer = mesh.do("tomas", "amend", terms={"noticePeriod": "P1D"})
+    told(mesh, mail)
+    mesh.do("carl", "withdraw", offer["id"], reason="Too short")
+    assert told(mesh, mail) == {"Marketing declined your offer for Orders": "tomas"}
+    assert mesh.ok("tomas", "GET", "messages")[-1]["text"] == "Carl: “Too short”"

@@ -70,10 +70,13 @@ class News:
     def _key(self, thing: object) -> str:
         return f"access/{self.agreement.position}/{thing}"
 
+    def _latest(self, *kinds: type[events.Explained]) -> Recorded[events.Explained] | None:
+        found = filter(None, (log.latest(kind, self.agreement.id) for kind in kinds))
+        return max(found, key=lambda recorded: recorded.position, default=None)
+
     def _last(self, *kinds: type[events.Explained]) -> tuple[str, str]:
         """Who did it, and what they said."""
-        found = filter(None, (log.latest(kind, self.agreement.id) for kind in kinds))
-        last = max(found, key=lambda recorded: recorded.position, default=None)
+        last = self._latest(*kinds)
         return (last.actor, said(last.actor, last.event.reason)) if last else ("", "")
 
     def tell(self) -> Iterator[datetime]:
@@ -90,6 +93,7 @@ class News:
         elif agreement.state == TERMINATED and agreement.end_cause not in ("replaced", "moved"):
             who, why = self._last(events.AccessTerminated)
             self._say(parties.consumer(agreement).without(who), f"{self.access} has ended", why, "See why", "ended")
+        self._answer_to_offer()
         if not agreement.is_waiting:
             telling.outdate(reverse("agreement", args=[agreement.id]), "Decide")
         self._trouble()
@@ -128,6 +132,15 @@ class News:
             text = f"{waiting} It needs {whom}."
             self._say(telling.with_role(ADMIN), f"Still undecided: {subject}", text, "See it", f"{turn}/escalation")
         yield from (due for due in (remind_at, *[escalate_at] * bool(seats)) if due > self.now)
+
+    def _answer_to_offer(self) -> None:
+        offer = self._latest(events.AccessCreated, events.AccessUpdated, events.AccessCountered)
+        answer = self._latest(events.AccessAccepted, events.AccessWithdrawn)
+        if offer and answer and answer.position > offer.position and getattr(offer.event, "side", "") == PROVIDER:
+            verb = "accepted" if isinstance(answer.event, events.AccessAccepted) else "declined"
+            to = Audience(frozenset([offer.actor])).without(answer.actor)
+            subject = f"{self.row.consumer} {verb} your offer for {self.row.product}"
+            self._say(to, subject, said(answer.actor, answer.event.reason), "See it", f"answer/{answer.position}")
 
     def _approved(self) -> Iterator[datetime]:
         agreement, record = self.agreement, self.agreement.provisioning
