@@ -367,3 +367,11 @@ def test_whoever_made_an_offer_hears_that_it_was_declined(mesh, mail):
     mesh.do("carl", "withdraw", offer["id"], reason="Too short")
     assert told(mesh, mail) == {"Marketing declined your offer for Orders": "tomas"}
     assert mesh.ok("tomas", "GET", "messages")[-1]["text"] == "Carl: “Too short”"
+
+
+def test_notice_that_ends_at_once_is_told_to_both_sides_with_its_reason(mesh, mail):
+    mesh.approved(noticePeriod="P0D")
+    told(mesh, mail)
+    mesh.do("carl", "cancel", reason="We are done")
+    assert told(mesh, mail) == {f"{ACCESS} has ended": "paula tomas"}
+    assert mesh.ok("paula", "GET", "messages")[-1]["text"] == "Carl: “We are done”"

@@ -91,8 +91,7 @@ class News:
             yield from self._approved()
             yield from self._ending()
         elif agreement.state == TERMINATED and agreement.end_cause not in ("replaced", "moved"):
-            who, why = self._last(events.AccessTerminated)
-            self._say(parties.consumer(agreement).without(who), f"{self.access} has ended", why, "See why", "ended")
+            self._ended()
         self._answer_to_offer()
         if not agreement.is_waiting:
             telling.outdate(reverse("agreement", args=[agreement.id]), "Decide")
@@ -190,6 +189,13 @@ class News:
             subject = f"{self.access} ends on {day(end)}"
             self._say(parties.consumer(agreement), subject, advice, "See the agreement", *passed)
         yield from (end - before for before in WARNINGS_BEFORE_END[len(passed) :])
+
+    def _ended(self) -> None:
+        to, (who, why) = parties.consumer(self.agreement), self._last(events.AccessTerminated)
+        # With no notice period, the end is also the first that the other side hears of the notice.
+        if self.agreement.end_cause == "notice" and not telling.told_at(self._key("notice")):
+            to, (who, why) = to | parties.provider(self.agreement), self._last(events.AccessCanceled)
+        self._say(to.without(who), f"{self.access} has ended", why, "See why", "ended")
 
     def _trouble(self) -> None:
         agreement, record = self.agreement, self.agreement.provisioning
