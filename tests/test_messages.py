@@ -375,3 +375,11 @@ def test_notice_that_ends_at_once_is_told_to_both_sides_with_its_reason(mesh, ma
     mesh.do("carl", "cancel", reason="We are done")
     assert told(mesh, mail) == {f"{ACCESS} has ended": "paula tomas"}
     assert mesh.ok("paula", "GET", "messages")[-1]["text"] == "Carl: “We are done”"
+
+
+def test_access_that_has_been_renewed_is_not_said_to_end(mesh, mail):
+    mesh.approved(info={"endDate": "2027-03-31"})
+    renewal = mesh.do("carl", "amend", info={"startDate": "2027-04-01", "endDate": "2028-03-31"})
+    mesh.do("paula", "approve", renewal["id"])
+    told(mesh, mail)
+    assert [told(mesh, mail, at=day) for day in ("2027-03-20", "2027-03-31", "2027-04-02")] == [{}, {}, {}]

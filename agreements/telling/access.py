@@ -9,7 +9,7 @@ from datetime import UTC, datetime, time, timedelta
 from django.conf import settings
 from django.urls import reverse
 
-from agreements import approvals, events, representation
+from agreements import approvals, events, queries, representation
 from agreements.models import APPROVED, COUNTERED, REJECTED, REQUESTED, TERMINATED, TERMINATING, Agreement
 from agreements.naming import named
 from agreements.provisioning.models import Hold
@@ -184,7 +184,8 @@ class News:
                 self._say(to, f"Notice: {self.access} ends on {day(end)}", why, "See the agreement", "notice", *passed)
         # Access that is agreed for only a few days needs no warning straight after its approval.
         began = agreement.starts_at or self.now
-        if passed and (agreement.state == TERMINATING or began < end - WARNINGS_BEFORE_END[len(passed) - 1]):
+        is_news = passed and (agreement.state == TERMINATING or began < end - WARNINGS_BEFORE_END[len(passed) - 1])
+        if is_news and not queries.amendments(agreement).filter(state=APPROVED, starts_at__lte=end).exists():
             advice = "To keep it, amend the agreement." if agreement.state == APPROVED else "Notice was given."
             subject = f"{self.access} ends on {day(end)}"
             self._say(parties.consumer(agreement), subject, advice, "See the agreement", *passed)
