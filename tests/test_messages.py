@@ -383,3 +383,13 @@ def test_access_that_has_been_renewed_is_not_said_to_end(mesh, mail):
     mesh.do("paula", "approve", renewal["id"])
     told(mesh, mail)
     assert [told(mesh, mail, at=day) for day in ("2027-03-20", "2027-03-31", "2027-04-02")] == [{}, {}, {}]
+
+
+def test_a_products_new_team_hears_what_it_has_to_review(mesh, mail):
+    mesh.ok("admin", "PUT", "access/old", mesh.body() | {"inherited": True})
+    told(mesh, mail, minutes=6)
+    mesh.ok("admin", "POST", "dataproducts/orders/handover", {"teamId": "finance"})
+    assert told(mesh, mail) == {
+        "Orders now belongs to Finance": "fiona paula tomas",
+        "Finance has 1 agreement to keep or remove": "fiona",
+    }

@@ -34,9 +34,9 @@ def tell_of_review(team_id: str, now: datetime) -> datetime | None:
     rows = list(open_to_review(today).filter(provider_team=team_id).defer("deal", "basis"))
     late = {a.position: (today - a.reassess_on).days for a in rows if a.reassess_on and a.reassess_on <= today}
     if rows:
-        keys = [f"review/{a.position}/inherited" for a in rows if a.inherited]
+        keys = [f"review/{team_id}/{a.position}/inherited" for a in rows if a.inherited]
         keys += [
-            f"review/{a.position}/{a.reassess_on}/{late[a.position] // REMIND_EVERY_DAYS}"
+            f"review/{team_id}/{a.position}/{a.reassess_on}/{late[a.position] // REMIND_EVERY_DAYS}"
             for a in rows
             if a.position in late
         ]
@@ -87,3 +87,4 @@ def tell_of_handover(tx: Tx, recorded: Recorded[DataProductUpdated]) -> None:
         subject = f"{event.name} now belongs to {team_name(event.team_id)}"
         note = Note(subject, text, reverse("product", args=[event.id]), "See the product")
         telling.tell((telling.team(old) | telling.team(event.team_id)).without(tx.actor.id), note)
+        schedule.now("tell-review", event.team_id)
