@@ -169,3 +169,13 @@ def test_all_that_is_owed_is_earned_and_a_years_months_add_up_to_its_price(mesh,
         sides = [side for key, side in rows.items() if (key[0], key[2]) == (month, currency)]
         assert sum(Decimal(owes) - Decimal(earns) for owes, earns in sides) == 0
     assert sum(Decimal(owes) for key, (owes, _) in rows.items() if key[2] == "CHF") == sum(amounts)
+
+
+def test_a_whole_month_costs_its_price_however_late_the_worker_is(mesh):
+    mesh.approved(info={"startDate": "2027-02-01"}, **price(100_000))
+    mesh.work(at="2027-02-01T00:00:02")
+    dearer = mesh.do("paula", "amend", terms=price(200_000), info={"startDate": "2027-03-01"})
+    mesh.do("carl", "accept", dearer["id"])
+    mesh.work(at="2027-03-01T00:10:00")
+    rows = mesh.ok("olga", "GET", "reports/charges")
+    assert [(row["month"], row["amount"]) for row in rows] == [("2027-03", "200000.00"), ("2027-02", "100000.00")]
