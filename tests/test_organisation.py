@@ -179,3 +179,13 @@ def test_a_whole_month_costs_its_price_however_late_the_worker_is(mesh):
     mesh.work(at="2027-03-01T00:10:00")
     rows = mesh.ok("olga", "GET", "reports/charges")
     assert [(row["month"], row["amount"]) for row in rows] == [("2027-03", "200000.00"), ("2027-02", "100000.00")]
+
+
+@pytest.mark.parametrize(("currency", "parts"), [("EUR", ["33.33", "33.34", "33.33"]), ("XPF", ["33", "34", "33"])])
+def test_a_month_that_hand_overs_split_still_adds_up_to_its_price(mesh, currency, parts):
+    mesh.work(at="2027-04-01")
+    mesh.approved(**price(100, currency))
+    for day, team in (("2027-04-11", "finance"), ("2027-04-21", "checkout")):
+        mesh.work(at=day)
+        mesh.ok("admin", "POST", "dataproducts/orders/handover", {"teamId": team})
+    assert [row["amount"] for row in mesh.ok("olga", "GET", "reports/charges")] == parts

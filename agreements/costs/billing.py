@@ -17,6 +17,7 @@ _HOURS = {"hour": 1, "day": 24, "dai": 24, "week": 168}
 _ONCE = ("once", "one-off", "one-time", "one off", "one time")
 # Where a currency's smallest unit is not a hundredth, by ISO 4217.
 _DIGITS = dict.fromkeys(("CLP", "ISK", "JPY", "KRW", "PYG", "UGX", "VND", "XAF", "XOF"), 0)
+_DIGITS |= dict.fromkeys(("BIF", "DJF", "GNF", "KMF", "RWF", "VUV", "XPF"), 0)
 _DIGITS |= dict.fromkeys(("BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"), 3)
 _TICK, _MONTH = timedelta(microseconds=1), relativedelta(months=1)
 
@@ -44,11 +45,12 @@ def _periods(charge: Charge, until: datetime) -> Fraction | None:
     per = (charge.price.per or "").lower().removeprefix("per ").strip()
     if per in _ONCE:
         return Fraction(until > charge.starts_at and not charge.is_continuation)
-    unit = re.sub("(ly|s)$", "", per)
+    # From the agreement's start and not the charge's, so that a hand-over loses no cent to rounding.
+    unit, start = re.sub("(ly|s)$", "", per), charge.agreement.starts_at or charge.starts_at
     if unit in _MONTHS:
-        return (_in_months(until) - _in_months(charge.starts_at)) / _MONTHS[unit]
+        return (_in_months(until) - _in_months(start)) / _MONTHS[unit]
     if unit in _HOURS:
-        return Fraction((until - charge.starts_at) // _TICK, timedelta(hours=_HOURS[unit]) // _TICK)
+        return Fraction((until - start) // _TICK, timedelta(hours=_HOURS[unit]) // _TICK)
     return None
 
 
