@@ -189,3 +189,11 @@ def test_a_month_that_hand_overs_split_still_adds_up_to_its_price(mesh, currency
         mesh.work(at=day)
         mesh.ok("admin", "POST", "dataproducts/orders/handover", {"teamId": team})
     assert [row["amount"] for row in mesh.ok("olga", "GET", "reports/charges")] == parts
+
+
+def test_a_price_that_is_paid_once_is_listed_once(mesh):
+    mesh.approved(**price(99, per="once"))
+    mesh.work(at="2027-06-01")
+    assert [(row["month"], row["amount"]) for row in mesh.ok("olga", "GET", "reports/charges")] == [
+        ("2027-01", "99.00")
+    ]

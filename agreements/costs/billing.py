@@ -40,10 +40,13 @@ def _in_months(instant: datetime) -> Fraction:
     return 12 * first.year + first.month + Fraction((instant - first) // _TICK, (first + _MONTH - first) // _TICK)
 
 
+def _per(charge: Charge) -> str:
+    return (charge.price.per or "").lower().removeprefix("per ").strip()
+
+
 def _periods(charge: Charge, until: datetime) -> Fraction | None:
     """How many times the price has fallen due by then."""
-    per = (charge.price.per or "").lower().removeprefix("per ").strip()
-    if per in _ONCE:
+    if (per := _per(charge)) in _ONCE:
         return Fraction(until > charge.starts_at and not charge.is_continuation)
     # From the agreement's start and not the charge's, so that a hand-over loses no cent to rounding.
     unit, start = re.sub("(ly|s)$", "", per), charge.agreement.starts_at or charge.starts_at
@@ -68,5 +71,7 @@ def lines(charge: Charge, now: datetime) -> Iterator[Line]:
     while start < end:
         stop = min(end, month_of(start) + _MONTH)
         before, after = (_total(charge, currency, instant) for instant in (start, stop))
-        yield Line(f"{start:%Y-%m}", charge, currency, None if after is None or before is None else after - before)
+        amount = None if after is None or before is None else after - before
+        if amount or _per(charge) not in _ONCE:
+            yield Line(f"{start:%Y-%m}", charge, currency, amount)
         start = stop
