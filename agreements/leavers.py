@@ -39,8 +39,13 @@ def _on(connection: Connection, user: User, team_ids: list[str]) -> Iterator[Jso
     for login in Login.objects.filter(connection_id=connection.id):
         # Whoever is merely in a team's group role is somebody else, with a password of their own.
         aliases = [name for name in login.acts_as if login.name.rpartition("/")[2] == name.rpartition("/")[2]]
-        sharing = [t for t in team_ids if any(connection.lists(n, t, None) or (t, n) in theirs for n in aliases)]
         is_own = any(connection.lists(n, None, user.id) or n in (a.principal for a in personal) for n in aliases)
+        sharing = [t for t in team_ids if any(connection.lists(n, t, None) or (t, n) in theirs for n in aliases)]
+        if any(name in connection.principals_of(None, user.id) for name in aliases):
+            # A login that is named as theirs is not shared merely because it fits a team's pattern.
+            sharing = [
+                t for t in sharing if any(n in connection.principals_of(t, None) or (t, n) in theirs for n in aliases)
+            ]
         if sharing or is_own:
             advice[login.name] = _shared(sharing) if sharing else _OWN
     left: defaultdict[str, list[Reader]] = defaultdict(list)

@@ -197,3 +197,15 @@ def test_a_price_that_is_paid_once_is_listed_once(mesh):
     assert [(row["month"], row["amount"]) for row in mesh.ok("olga", "GET", "reports/charges")] == [
         ("2027-01", "99.00")
     ]
+
+
+def test_a_leavers_own_login_is_to_be_closed_even_if_it_fits_the_teams_pattern(governed, warehouse):
+    mesh = governed
+    warehouse.run("CREATE ROLE marketing_mia LOGIN IN ROLE marketing_ro")
+    mesh.connect(principals={"marketing": ["marketing*"], email("mia"): ["marketing_mia"]})
+    mesh.granted()
+    logins = mesh.ok("admin", "GET", f"people/{email('mia')}/access")["logins"]
+    assert {row["principal"]: row["advice"].partition(".")[0] for row in logins} == {
+        "marketing_mia": "It is their own",
+        "marketing_ro": "It is shared with Marketing",
+    }
