@@ -201,6 +201,23 @@ def test_an_open_mysql_session_loses_access_too(empty, mysql):
             cursor.execute("SELECT amount FROM shop.orders")
 
 
+def test_a_mysql_pass_in_the_middle_of_a_rebuild_keeps_the_grants(empty, mysql):
+    mesh = govern(empty, mysql)
+    mesh.granted(columns="amount Note")
+    mysql.run("DROP TABLE shop.orders")
+    mesh.reconcile()
+    mysql.run("CREATE TABLE shop.orders (amount int, Note text, email text)")
+    assert (mesh.status(), mysql.readable()) == ("provisioning-failed", ["amount", "Note"])
+
+
+def test_a_mysql_grant_on_a_dropped_table_is_not_taken_for_removed(empty, mysql):
+    mesh = govern(empty, mysql)
+    mesh.granted()
+    mesh.connect(mode="observe")
+    mysql.run("DROP TABLE shop.orders")
+    assert revoked(mesh) == "deprovisioning"
+
+
 def test_files_cannot_be_cut_to_columns_so_the_approver_is_told_and_compliance_asked(empty, aws):
     mesh = govern(empty, aws)
     mesh.ok("paula", "PUT", "dataproducts/orders", mesh.product(automatic=True))

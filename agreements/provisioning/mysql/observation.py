@@ -99,14 +99,16 @@ class Seen(Observation):
 
     def held(self, role: str) -> set[Cell]:
         selects = self.catalog.selects[self.catalog.role(role)]
-        return {Cell(*table, c) for select in selects for table, columns in self._columns(select) for c in columns}
+        # A grant outlives its table, and works again once that is back.
+        named = {Cell(*select.table, c) for select in selects if select.table for c in select.columns}
+        return named | {Cell(*t, c) for select in selects for t, columns in self._columns(select) for c in columns}
 
     def plan(self, grant: Grant, *, by_hand: bool) -> Plan:
         plan = Plan()
         wanted = obstacles.existing(self, grant, plan)
         if any(map(self.is_missing, {cell[:2] for cell in grant.cells})):
             plan.obstacles.append("MySQL hides a table on which meshgov's account has no right. See the set-up SQL.")
-        planner.reach(self.catalog, grant.role, self.accounts.get(grant.principal), wanted, plan, ends=not grant.cells)
+        planner.reach(self.catalog, grant, self.accounts.get(grant.principal), wanted, plan)
         return plan
 
     def removal(self, source: Hashable) -> Removal:

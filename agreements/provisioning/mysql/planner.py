@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Iterable
 
 from agreements.provisioning.mysql.catalog import Account, Catalog, Select
-from agreements.provisioning.platform import OURS, Plan, TableName
+from agreements.provisioning.platform import OURS, Grant, Plan, TableName, by_table
 from contracts.platforms.mysql import name
 from meshgov.core.words import listed
 
@@ -36,23 +36,19 @@ def gathering_role(catalog: Catalog, user: Account) -> Account:
 
 
 def reach(
-    catalog: Catalog,
-    role_name: str,
-    principal: Account | None,
-    wanted: dict[TableName, list[str]],
-    plan: Plan,
-    *,
-    ends: bool,
+    catalog: Catalog, grant: Grant, principal: Account | None, wanted: dict[TableName, list[str]], plan: Plan
 ) -> None:
-    role = catalog.role(role_name)
+    role = catalog.role(grant.role)
     exists = role in catalog.accounts
-    if ends:
+    if not grant.cells:
         # Privileges first, since a session that has switched the role on outlives it.
         plan.steps += [[f"REVOKE ALL PRIVILEGES, GRANT OPTION FROM {role.sql}"], [f"DROP ROLE {role.sql}"]] * exists
         return
     held: dict[TableName | None, tuple[str, ...]] = {}
+    # Also what is not there just now, or a pass in the middle of a rebuild would lock the consumer out.
+    agreed = by_table(grant.cells) if principal else {}
     for select in catalog.selects[role]:
-        keep = wanted.get(select.table, []) if select.table and not select.is_whole else []
+        keep = agreed.get(select.table, []) if select.table and not select.is_whole else []
         held[select.table] = tuple(column for column in select.columns if column in keep)
         excess = select._replace(columns=tuple(column for column in select.columns if column not in keep))
         plan.steps += [step] if (step := revoking(excess)) else []
