@@ -5,7 +5,9 @@ import json
 import pytest
 
 from agreements.provisioning import audit
+from compliance.export import snapshot
 from meshgov.core import folders
+from meshgov.core.actors import OPERATOR
 from meshgov.core.connections.location import parse_url
 from meshgov.core.errors import MeshError
 from tests.support.platforms import OnPostgres, govern
@@ -32,6 +34,11 @@ def revoked(mesh, id="a1"):
     mesh.do("paula", "revoke", id)
     mesh.work()
     return mesh.status(id)
+
+
+def exported():
+    (script,) = snapshot(OPERATOR).grants.values()
+    return script
 
 
 def test_the_set_up_that_is_shown_passes_the_connections_test(mesh):
@@ -124,11 +131,8 @@ def test_a_principal_that_does_not_exist_fails_alone(mesh, site):
 
 
 def test_the_exported_grants_give_the_same_access_without_our_roles(mesh, site):
-    from compliance.export import snapshot
-    from meshgov.core.actors import OPERATOR
-
     mesh.granted(columns="amount Note")
-    (script,) = snapshot(OPERATOR).grants.values()
+    script = exported()
     revoked(mesh)
     site.run(script)
     assert (site.readable(), site.ours()) == (shown(site, "amount", "Note"), [])
@@ -216,6 +220,20 @@ def test_a_mysql_grant_on_a_dropped_table_is_not_taken_for_removed(empty, mysql)
     mesh.connect(mode="observe")
     mysql.run("DROP TABLE shop.orders")
     assert revoked(mesh) == "deprovisioning"
+
+
+@pytest.mark.parametrize(("user", "host"), [("marketing@example.com", "%"), ("marketing_app", "127.0.0.%")])
+def test_a_mysql_account_that_needs_its_host_says_so_and_is_exported_with_it(empty, mysql, user, host):
+    mesh = govern(empty, mysql)
+    mysql.run(f"CREATE USER `{user}`@`{host}` IDENTIFIED BY '{PASSWORD}'")
+    mesh.approved("a1", principal=user)
+    mesh.granted("a2", principal=f"{user}@{host}")
+    assert mesh.diagnostics("a1") == f"Name the account {user} with its host: {user}@{host}."
+    revoked(mesh, "a1")
+    script = exported()
+    revoked(mesh, "a2")
+    mysql.run(script)
+    assert mysql.readable(user) == ["amount"]
 
 
 def test_files_cannot_be_cut_to_columns_so_the_approver_is_told_and_compliance_asked(empty, aws):

@@ -38,7 +38,8 @@ class Seen(Observation):
 
     def _names(self, account: Account) -> list[str]:
         """The usual one first. `name` alone is a role, or else the user of that name at any host."""
-        is_shadowed = account.host and Account(account.user, "") in self.catalog.accounts
+        # A user called kim@example.com is not kim at that host.
+        is_shadowed = account.host and ("@" in account.user or Account(account.user, "") in self.catalog.accounts)
         bare = [account.user] if account.host in ("", ANY_HOST) and account.user and not is_shadowed else []
         return [*bare, *([f"{account.user}@{account.host}"] if account.host else [])]
 
@@ -106,6 +107,9 @@ class Seen(Observation):
     def plan(self, grant: Grant, *, by_hand: bool) -> Plan:
         plan = Plan()
         wanted = obstacles.existing(self, grant, plan)
+        namesakes = sorted(self._names(a)[0] for a in self.catalog.accounts if a.user == grant.principal)
+        if grant.cells and namesakes and grant.principal not in self.accounts:
+            plan.obstacles = [f"Name the account {grant.principal} with its host: {listed(namesakes, joint='or')}."]
         if any(map(self.is_missing, {cell[:2] for cell in grant.cells})):
             plan.obstacles.append("MySQL hides a table on which meshgov's account has no right. See the set-up SQL.")
         planner.reach(self.catalog, grant, self.accounts.get(grant.principal), wanted, plan)
