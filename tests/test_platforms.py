@@ -236,6 +236,16 @@ def test_a_mysql_account_that_needs_its_host_says_so_and_is_exported_with_it(emp
     assert mysql.readable(user) == ["amount"]
 
 
+def test_locking_a_mysql_user_for_a_while_changes_nothing(empty, mysql):
+    mesh = govern(empty, mysql)
+    mesh.granted()
+    before = mesh.names()
+    for change in ("LOCK", "UNLOCK"):
+        mysql.run(f"ALTER USER marketing_ro ACCOUNT {change}")
+        mesh.reconcile()
+    assert (mesh.names(), mesh.get()["provisioning"]["note"], mysql.readable()) == (before, None, ["amount"])
+
+
 def test_files_cannot_be_cut_to_columns_so_the_approver_is_told_and_compliance_asked(empty, aws):
     mesh = govern(empty, aws)
     mesh.ok("paula", "PUT", "dataproducts/orders", mesh.product(automatic=True))

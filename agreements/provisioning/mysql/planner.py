@@ -63,8 +63,10 @@ def reach(
 
 
 def _connect(catalog: Catalog, role: Account, principal: Account, plan: Plan) -> None:
-    is_login = catalog.accounts[principal]
-    member = gathering_role(catalog, principal) if is_login else principal
+    gathering = gathering_role(catalog, principal)
+    # On MySQL, a user that is locked for a while looks like a role.
+    is_login = catalog.accounts[principal] or gathering in catalog.parents[principal]
+    member = gathering if is_login else principal
     # Connections to two databases of one server share it.
     step = [f"CREATE ROLE IF NOT EXISTS {member.sql}"] * (member not in catalog.accounts)
     step += [f"GRANT {role.sql} TO {member.sql}"] * (role not in catalog.parents[member])
@@ -78,5 +80,5 @@ def _connect(catalog: Catalog, role: Account, principal: Account, plan: Plan) ->
         elif not defaults:
             plan.steps.append([f"SET DEFAULT ROLE {member.sql} FOR {principal.sql}"])
     members = (account for account, roles in list(catalog.parents.items()) if role in roles)
-    if others := sorted(account.user for account in members if account not in (member, catalog.me)):
+    if others := sorted(account.user for account in members if account not in (member, principal, catalog.me)):
         plan.remarks.append(f"Somebody also made {listed(others)} a member of {role.user}.")
