@@ -246,6 +246,14 @@ def test_locking_a_mysql_user_for_a_while_changes_nothing(empty, mysql):
     assert (mesh.names(), mesh.get()["provisioning"]["note"], mysql.readable()) == (before, None, ["amount"])
 
 
+def test_the_connections_test_finds_that_mysql_roles_cannot_be_handed_out(empty, mysql):
+    mesh = govern(empty, mysql)
+    right = "UPDATE ON mysql.*" if mysql.is_mariadb else "ROLE_ADMIN ON *.*"
+    mysql.run(f"REVOKE {right} FROM steward")
+    (failed,) = (check for check in mesh.ok("admin", "POST", "connections/shop/test")["checks"] if not check["passed"])
+    assert right in failed["detail"]
+
+
 def test_files_cannot_be_cut_to_columns_so_the_approver_is_told_and_compliance_asked(empty, aws):
     mesh = govern(empty, aws)
     mesh.ok("paula", "PUT", "dataproducts/orders", mesh.product(automatic=True))

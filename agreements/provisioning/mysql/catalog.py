@@ -58,6 +58,8 @@ class Catalog:
     # The roles that are switched on at sign-in.
     defaults: defaultdict[Account, list[Account]] = field(default_factory=lambda: defaultdict(list))
     activates_all: bool = False
+    # What our own account holds directly, on the server or on the database `mysql`.
+    my_rights: set[str] = field(default_factory=set)
     selects: defaultdict[Account, list[Select]] = field(default_factory=lambda: defaultdict(list))
 
     @property
@@ -72,6 +74,9 @@ _ACCOUNT = ("User", "Host", "Select_priv", "Grant_priv", "Create_user_priv", "Su
 _TABLES = ("db", "tables_priv", "columns_priv")
 _COLUMNS = """
 SELECT table_name, column_name FROM information_schema.columns WHERE table_schema = %s ORDER BY ordinal_position"""
+_RIGHTS = """
+SELECT privilege_type FROM information_schema.user_privileges WHERE grantee = %s UNION
+SELECT privilege_type FROM information_schema.schema_privileges WHERE grantee = %s AND 'mysql' LIKE table_schema"""
 
 
 def _account_columns(is_mariadb: bool) -> str:
@@ -86,6 +91,11 @@ def rights_to_read(account: str, *, is_mariadb: bool) -> list[str]:
     ]
 
 
+def right_to_assign(*, is_mariadb: bool) -> str:
+    """To set another account's default role, or to hand out roles."""
+    return "UPDATE ON mysql.*" if is_mariadb else "ROLE_ADMIN ON *.*"
+
+
 def read(session: mysql.Session, at: Location) -> Catalog:
     ((me, version),) = session.rows("SELECT current_user(), version()")
     columns: defaultdict[TableName, list[str]] = defaultdict(list)
@@ -93,6 +103,8 @@ def read(session: mysql.Session, at: Location) -> Catalog:
         columns[at.database, table].append(column)
     tables = {table: tuple(names) for table, names in columns.items()}
     catalog = Catalog(Account(*me.rpartition("@")[::2]), version, at.database, tables)
+    grantee = f"'{catalog.me.user}'@'{catalog.me.host}'"
+    catalog.my_rights = {right for (right,) in session.rows(_RIGHTS, grantee, grantee)}
     try:
         _read_accounts(session, catalog)
         _read_selects(session, catalog)

@@ -6,7 +6,7 @@ from functools import cache
 
 from agreements.provisioning import obstacles
 from agreements.provisioning.mysql import planner
-from agreements.provisioning.mysql.catalog import ANY_HOST, PUBLIC, Account, Catalog, Select
+from agreements.provisioning.mysql.catalog import ANY_HOST, PUBLIC, Account, Catalog, Select, right_to_assign
 from agreements.provisioning.platform import (
     OURS,
     STEWARD,
@@ -120,6 +120,13 @@ class Seen(Observation):
         wider = [] if source.table else ["It also covers tables that are made later, and perhaps other databases."]
         return Removal(planner.revoking(source), planner.granting(source), wider)
 
+    def _may_assign_roles(self) -> bool:
+        """It may have the right through a role, which we cannot see."""
+        catalog = self.catalog
+        enough = {"UPDATE"} if catalog.is_mariadb else {"ROLE_ADMIN", "SUPER"}
+        has_roles = any(not role.user.startswith(OURS) for role in catalog.parents[catalog.me])
+        return has_roles or not enough.isdisjoint(catalog.my_rights)
+
     def checks(self, setup: Setup) -> list[Check]:
         catalog, me = self.catalog, self._names(self.catalog.me)[0]
         found = [Check(True, f"{me} is a superuser, which is more than meshgov needs.")] * (
@@ -128,6 +135,9 @@ class Seen(Observation):
         if setup.enforces:
             able = not catalog.creates_users.isdisjoint(self._usable(catalog.me))
             found.append(Check(able, f"{me} {'can' if able else 'cannot'} create roles."))
+            if not self._may_assign_roles():
+                right = right_to_assign(is_mariadb=catalog.is_mariadb)
+                found.append(Check(False, f"{me} cannot give users their roles without {right}. Run the set-up SQL."))
             options = [select for select, _ in self._selects(catalog.me) if select.is_grantable and select.is_whole]
             barred = [
                 label(table)

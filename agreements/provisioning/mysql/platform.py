@@ -78,7 +78,5 @@ def setup_statements(setup: Setup, seen: Observation | None) -> str:
     for is_mariadb in [known.is_mariadb] if known else [True, False]:
         lines += [] if known else [f"-- On {'MariaDB' if is_mariadb else 'MySQL'}:"]
         lines += catalog.rights_to_read(me, is_mariadb=is_mariadb)
-        # To set another account's default role, and to hand out roles.
-        right = "UPDATE ON mysql.*" if is_mariadb else "ROLE_ADMIN ON *.*"
-        lines += [f"GRANT {right} TO {me};"] * setup.enforces
+        lines += [f"GRANT {catalog.right_to_assign(is_mariadb=is_mariadb)} TO {me};"] * setup.enforces
     return "\n".join(lines)
