@@ -254,6 +254,24 @@ def test_the_connections_test_finds_that_mysql_roles_cannot_be_handed_out(empty,
     assert right in failed["detail"]
 
 
+def test_mariadb_says_what_it_needs_to_grant_a_role_that_was_made_by_hand(empty, mysql):
+    if not mysql.is_mariadb:
+        pytest.skip("ROLE_ADMIN covers every role")
+    mesh = govern(empty, mysql)
+    mesh.connect(mode="observe")
+    mesh.approved()
+    mesh.work()
+    mysql.run(";".join(mesh.get()["provisioning"]["statements"]))
+    ((role,),) = mysql.run("SELECT default_role FROM mysql.user WHERE User = 'marketing_ro'")
+    mysql.run(f"REVOKE {role} FROM marketing_ro")
+    mesh.connect()
+    mesh.reconcile()
+    assert "WITH ADMIN OPTION" in mesh.diagnostics()
+    mysql.run(f"GRANT {role} TO steward WITH ADMIN OPTION")
+    mesh.reconcile()
+    assert (mesh.status(), mysql.readable()) == ("provisioned", ["amount"])
+
+
 def test_files_cannot_be_cut_to_columns_so_the_approver_is_told_and_compliance_asked(empty, aws):
     mesh = govern(empty, aws)
     mesh.ok("paula", "PUT", "dataproducts/orders", mesh.product(automatic=True))

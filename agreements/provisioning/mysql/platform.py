@@ -16,6 +16,8 @@ from agreements.provisioning.platform import Cell, Grant, Observation, Setup, by
 from meshgov.core.connections.location import Location
 
 SUFFIX = ".sql"
+# MariaDB's answer to granting a role without the admin option, which no other right replaces.
+_NOT_THE_ROLES_ADMIN = 1698
 
 
 class Session:
@@ -35,10 +37,14 @@ class Session:
             except pymysql.Error as error:
                 if not self.database.connection.open:
                     raise
-                is_denied = error.args[0] in (1045, *mysql.DENIED)
-                advice = " The connection's set-up SQL gives the right that is missing." * is_denied
-                return f"The server refused {statement[:200]}: {mysql.words(error)}.{advice}"
+                return f"The server refused {statement[:200]}: {mysql.words(error)}.{_advice(error)}"
         return ""
+
+
+def _advice(error: pymysql.Error) -> str:
+    if error.args[0] == _NOT_THE_ROLES_ADMIN:
+        return " Another account made that role, and must grant it to meshgov's account WITH ADMIN OPTION."
+    return " The connection's set-up SQL gives the right that is missing." * (error.args[0] in (1045, *mysql.DENIED))
 
 
 @contextmanager
