@@ -5,6 +5,7 @@ import json
 import pytest
 
 from agreements.provisioning import audit
+from agreements.provisioning.platform import files_at, platform_of
 from compliance.export import snapshot
 from meshgov.core import folders
 from meshgov.core.actors import OPERATOR
@@ -298,7 +299,7 @@ def test_a_folder_holds_its_files_and_patterns():
 
 def test_many_agreements_fit_iams_limits_and_the_one_too_many_fails_alone(empty, aws):
     mesh = govern(empty, aws)
-    tables = [{"name": f"t{n:02}{'x' * 110}", "properties": [{"name": "c"}]} for n in range(16)]
+    tables = [{"name": f"t{n:02}{'x' * 110}", "properties": [{"name": "c"}]} for n in range(20)]
     mesh.publish("2.0.0", schema=tables)
     document = {"Version": "2012-10-17", "Statement": [{"Effect": "Allow", "Action": "sqs:List*", "Resource": "*"}]}
     for n in range(8):
@@ -313,17 +314,17 @@ def test_many_agreements_fit_iams_limits_and_the_one_too_many_fails_alone(empty,
         )
         mesh.do("paula", "approve", f"a{n}")
     mesh.work()
-    statuses = [mesh.status(f"a{n}") for n in range(16)]
+    statuses = [mesh.status(f"a{n}") for n in range(20)]
     granted = statuses.count("provisioned")
-    assert 3 < granted < 16
-    assert "10 managed policies that IAM allows" in mesh.diagnostics("a15")
+    assert 3 < granted < 20
+    assert "10 managed policies that IAM allows" in mesh.diagnostics("a19")
     for policy in aws.iam.list_policies(Scope="Local", PathPrefix="/meshgov/")["Policies"]:
         versions = aws.iam.list_policy_versions(PolicyArn=policy["Arn"])["Versions"]
         assert len(versions) <= 5
         assert max(len(json.dumps(version["Document"], separators=(",", ":"))) for version in versions) <= 6144
     revoked(mesh, "a0")
     mesh.reconcile()
-    assert [mesh.status(f"a{n}") for n in range(16)].count("provisioned") == granted
+    assert [mesh.status(f"a{n}") for n in range(20)].count("provisioned") == granted
 
 
 def test_a_denial_wins_and_a_wider_policy_is_a_route(empty, aws):
@@ -335,3 +336,16 @@ def test_a_denial_wins_and_a_wider_policy_is_a_route(empty, aws):
     aws.allow(aws.principal, "la*", "never")
     assert revoked(mesh) == "deprovisioning-failed"
     assert "sales/orders through the inline policy never" in mesh.diagnostics()
+
+
+def test_a_folder_is_listed_from_inside_so_that_its_neighbours_names_stay_hidden(empty, aws):
+    govern(empty, aws).granted()
+    (arn,) = aws.ours()
+    _, listing = aws.iam.get_policy_version(PolicyArn=arn, VersionId="v1")["PolicyVersion"]["Document"]["Statement"]
+    assert listing["Condition"] == {"StringLike": {"s3:prefix": ["sales/orders/*"]}}
+    at, paths = parse_url("s3://lake")[0], ["sales/orders", "sales/a.csv", "sales/part-*.csv"]
+    assert platform_of(at).sample_queries(at, list(map(files_at, paths)), None).splitlines() == [
+        "aws s3 ls s3://lake/sales/orders/",
+        "aws s3 cp s3://lake/sales/a.csv .",
+        "aws s3 ls s3://lake/sales/part-",
+    ]

@@ -112,8 +112,14 @@ def _partition(at: Location) -> str:
 
 def sample_queries(at: Location, cells: Collection[Cell], assume: str | None) -> str:
     endpoint = f" --endpoint-url {shlex.quote(at.options['endpoint'])}" if "endpoint" in at.options else ""
-    places = dict.fromkeys(f"s3://{at.database}/{folders.fixed_part(cell.schema)}" for cell in cells)
-    return "\n".join(f"aws s3 ls {shlex.quote(place)}{endpoint}" for place in places)
+    return "\n".join(dict.fromkeys(_sample(at.database, cell.schema) + endpoint for cell in cells))
+
+
+def _sample(bucket: str, path: str) -> str:
+    fixed = folders.fixed_part(path)
+    if fixed == path and statements.is_file(path):
+        return f"aws s3 cp {shlex.quote(f's3://{bucket}/{path}')} ."
+    return "aws s3 ls " + shlex.quote(f"s3://{bucket}/{fixed}{'/' * (fixed == path)}")
 
 
 def plain_grants(at: Location, grant: Grant) -> list[str]:

@@ -26,7 +26,8 @@ def reading(partition: str, bucket: str, role: str, path: str) -> list[Json]:
     arn, fixed = f"arn:{partition}:s3:::{bucket}", folders.fixed_part(path)
     # Otherwise ${...} in a name would be a policy variable.
     keys = [key.replace("$", "${$}") for key in ([path] if path.endswith("*") else [path, f"{path}/*"])]
-    prefixes = keys if fixed == path else [fixed.replace("$", "${$}") + "*"]
+    # Never the bare path, since the prefix sales/orders also lists sales/orders-secret.
+    prefixes = keys[-1:] if fixed == path else [fixed.replace("$", "${$}") + "*"]
     return [
         {
             "Sid": sid.format("Get"),
@@ -37,6 +38,11 @@ def reading(partition: str, bucket: str, role: str, path: str) -> list[Json]:
         {"Sid": sid.format("List"), "Effect": "Allow", "Action": "s3:ListBucket", "Resource": arn}
         | ({} if prefixes == ["*"] else {"Condition": {"StringLike": {"s3:prefix": prefixes}}}),
     ]
+
+
+def is_file(path: str) -> bool:
+    """A guess by its extension, since a path does not say whether it is a folder."""
+    return bool(re.search(r"\.[A-Za-z]\w*$", path))
 
 
 def role_of(statement: Json) -> str:
