@@ -349,3 +349,31 @@ def test_a_folder_is_listed_from_inside_so_that_its_neighbours_names_stay_hidden
         "aws s3 cp s3://lake/sales/a.csv .",
         "aws s3 ls s3://lake/sales/part-",
     ]
+
+
+def test_files_that_are_denied_are_not_still_readable_through_a_wider_policy(empty, aws):
+    mesh = govern(empty, aws)
+    mesh.granted()
+    aws.allow(aws.principal, "lake/*")
+    aws.allow(aws.principal, "lake/sales/*", "never", Effect="Deny")
+    assert revoked(mesh) == "deprovisioned"
+
+
+@pytest.mark.parametrize(("spared", "status"), [("hr/*", "provisioning-failed"), ("sales/*", "provisioned")])
+def test_a_denial_of_all_but_one_folder_wins_outside_it(empty, aws, spared, status):
+    mesh = govern(empty, aws)
+    denial = {"Effect": "Deny", "Action": "s3:*", "NotResource": f"arn:aws:s3:::lake/{spared}"}
+    document = json.dumps({"Version": "2012-10-17", "Statement": [denial]})
+    aws.iam.put_user_policy(UserName="marketing_ro", PolicyName="fence", PolicyDocument=document)
+    mesh.approved()
+    mesh.work()
+    assert mesh.status() == status
+
+
+@pytest.mark.parametrize("resource", ["lake/", "lake/sales/", "lake/sales", "lake/${aws:username}/*"])
+def test_a_denial_that_misses_the_files_hides_no_reader(aws, resource):
+    aws.grant_by_hand(aws.rival)
+    aws.allow(aws.rival, resource, "never", Effect="Deny")
+    aws.allow(aws.principal, "lake/sales/")
+    assert (bool(aws.readable(aws.rival)), aws.readable()) == (True, [])
+    assert [row.principal for row in audit.audit(*parse_url(aws.url), []).readers] == [aws.rival]

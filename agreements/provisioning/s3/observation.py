@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from agreements.provisioning.platform import (
@@ -34,7 +35,7 @@ class Attachment(NamedTuple):
 class Seen(Observation):
     def __init__(self, account: Account) -> None:
         super().__init__("AWS IAM", {})
-        self.account = account
+        self.account, self._denials = account, cache(self._find_denials)
         # A bare name is a role, or else a user. Agreements often give an ARN without its path.
         self.identities = {name: found for found in reversed(account.identities) for name in self._names(found)}
         self._groups = {group.name: group for group in account.identities if group.kind == "Group"}
@@ -77,26 +78,26 @@ class Seen(Observation):
             if named == "*" or {"*", holders[0].arn} & set(as_list(as_dict(named).get("AWS"))):
                 yield statement, "the bucket's policy", None
 
-    def _denied(self, principal: str) -> list[str]:
-        denials = (s for s, _, _ in self._statements(principal) if s.get("Effect") == "Deny" and "Condition" not in s)
-        return [path for statement in denials for path in statements.paths_read(statement, self.account.bucket)]
+    def _find_denials(self, principal: str) -> list[Json]:
+        return [statement for statement, _, _ in self._statements(principal) if statements.is_denial(statement)]
+
+    def _is_denied(self, principal: str, path: str) -> bool:
+        return any(statements.denies(denial, self.account.bucket, path) for denial in self._denials(principal))
 
     def find_ways(self, principal: str) -> Ways:
         found: defaultdict[TableName, list[Way]] = defaultdict(list)
-        denied = self._denied(principal)
         for statement, words, source in self._statements(principal):
-            paths = statements.paths_read(statement, self.account.bucket) if statement.get("Effect") == "Allow" else []
             carrier = statements.role_of(statement) if source and OUR_PATH in source.policy else ""
             standing = SUPERUSER if statements.allows_everything(statement) else ""
             words += ", under a condition" * ("Condition" in statement)
             way = Way(words, (ALL_COLUMNS,), carrier, standing, "", None if standing else source)
-            for path in paths:
-                if way not in found[path, ""] and not any(covers(pattern, path) for pattern in denied):
+            for path in statements.paths_read(statement, self.account.bucket):
+                if way not in found[path, ""] and not self._is_denied(principal, path):
                     found[path, ""].append(way)
         return {table: ways for table, ways in found.items() if ways}
 
     def ways_to(self, principal: str, table: TableName) -> Sequence[Way]:
-        if any(covers(pattern, table[0]) for pattern in self._denied(principal)):
+        if self._is_denied(principal, table[0]):
             return []
         return [w for (path, _), ways in self.ways(principal).items() if covers(path, table[0]) for w in ways]
 
@@ -110,7 +111,7 @@ class Seen(Observation):
                 for (path, _), ways in self.ways(principal).items()
                 if covers(path, cell.schema) or covers(cell.schema, path)
                 for part in [cell.schema if covers(path, cell.schema) else path]
-                if not any(covers(pattern, part) for pattern in allowed)
+                if not any(covers(pattern, part) for pattern in allowed) and not self._is_denied(principal, part)
                 for way in ways
             }
         )
@@ -124,7 +125,7 @@ class Seen(Observation):
     def plan(self, grant: Grant, *, by_hand: bool) -> Plan:
         plan = planner.plan(self.account, grant, self.identities.get(grant.principal))
         for cell in sorted(grant.cells):
-            if any(covers(pattern, cell.schema) for pattern in self._denied(grant.principal)):
+            if self._is_denied(grant.principal, cell.schema):
                 plan.obstacles.append(f"A policy denies {cell} to {grant.principal}, and a denial always wins.")
         return plan
 

@@ -50,28 +50,47 @@ def role_of(statement: Json) -> str:
     return found[1].replace("X", "_") if found else ""
 
 
-def _paths(resources: object, bucket: str) -> Iterator[str]:
+def _keys(resources: object, bucket: str) -> Iterator[str]:
+    """The patterns that can fit a file in the bucket. One that ends in a slash fits only a folder's empty marker."""
     for resource in map(str, as_list(resources)):
         parts = resource.split(":", 5)
         if resource == "*" or (len(parts) == 6 and fits("s3", parts[2])):
-            name, slash, key = parts[-1].partition("/")
-            if fits(bucket, name) and (slash or name.endswith("*")):
-                yield folders.normalised(re.sub(r"\$\{[^}]{2,}\}", "*", key).replace("${$}", "$"))
+            name, _, key = parts[-1].partition("/")
+            if fits(bucket, name) and (key or name.endswith("*")) and not resource.endswith("/"):
+                yield key or folders.EVERYTHING
+
+
+def _paths(resources: object, bucket: str) -> Iterator[str]:
+    for key in _keys(resources, bucket):
+        yield folders.normalised(re.sub(r"\$\{[^}]{2,}\}", "*", key).replace("${$}", "$"))
+
+
+def _is_about_fetching(statement: Json) -> bool:
+    actions = as_list(statement.get("Action", statement.get("NotAction")))
+    return any(fits("s3:getobject", str(action).lower()) for action in actions) != ("NotAction" in statement)
 
 
 def paths_read(statement: Json, bucket: str) -> list[str]:
-    """Where in the bucket it allows or denies fetching objects."""
-    is_named = any(
-        fits("s3:getobject", str(a).lower()) for a in as_list(statement.get("Action", statement.get("NotAction")))
-    )
-    if is_named == ("NotAction" in statement):
+    """Where in the bucket it allows fetching objects."""
+    if statement.get("Effect") != "Allow" or not _is_about_fetching(statement):
         return []
     if "NotResource" in statement:
-        spared = list(_paths(statement["NotResource"], bucket))
-        # All but a part cannot be said in one pattern, so an Allow is taken to give all, and a Deny to take nothing.
-        is_all = folders.EVERYTHING not in spared if statement.get("Effect") == "Allow" else not spared
-        return [folders.EVERYTHING] * is_all
+        # All but a part cannot be said in one pattern, so it is taken to give all.
+        return [folders.EVERYTHING] * (folders.EVERYTHING not in _paths(statement["NotResource"], bucket))
     return list(dict.fromkeys(_paths(statement.get("Resource"), bucket)))
+
+
+def is_denial(statement: Json) -> bool:
+    return statement.get("Effect") == "Deny" and "Condition" not in statement and _is_about_fetching(statement)
+
+
+def denies(denial: Json, bucket: str, path: str) -> bool:
+    """Only if it surely takes all that lies at the path, since a reader who is taken for denied is in no report."""
+    if "NotResource" in denial:
+        start, spared = folders.fixed_part(path), map(folders.fixed_part, _paths(denial["NotResource"], bucket))
+        return not any(start.startswith(other) or other.startswith(start) for other in spared)
+    files = path if is_file(path) else f"{path}/*"
+    return any(fits(files, key.replace("${$}", "$")) for key in _keys(denial.get("Resource"), bucket))
 
 
 def allows_everything(statement: Json) -> bool:
