@@ -377,3 +377,12 @@ def test_a_denial_that_misses_the_files_hides_no_reader(aws, resource):
     aws.allow(aws.principal, "lake/sales/")
     assert (bool(aws.readable(aws.rival)), aws.readable()) == (True, [])
     assert [row.principal for row in audit.audit(*parse_url(aws.url), []).readers] == [aws.rival]
+
+
+def test_paths_for_which_there_is_no_room_are_named_in_one_sentence(empty, aws):
+    mesh = govern(empty, aws)
+    mesh.publish("2.0.0", schema=[{"name": f"t{n}", "properties": [{"name": "c"}]} for n in range(200)])
+    mesh.approved(columns=None)
+    mesh.work()
+    assert (mesh.diagnostics().count("no room"), mesh.diagnostics().endswith("another principal.")) == (1, True)
+    assert (revoked(mesh), aws.ours()) == ("deprovisioned", [])

@@ -5,6 +5,7 @@ into as few managed policies as hold them, and each statement's Sid names its ag
 """
 
 import hashlib
+from collections import defaultdict
 from itertools import count
 
 from agreements.provisioning.platform import Grant, Plan
@@ -12,6 +13,7 @@ from agreements.provisioning.s3 import statements
 from agreements.provisioning.s3.account import OUR_PATH, Account, Call, Identity, Policy
 from agreements.provisioning.s3.statements import MAX_POLICY, document
 from meshgov.core.values import Json
+from meshgov.core.words import listed
 
 MAX_VERSIONS = 5
 
@@ -32,10 +34,12 @@ def plan(account: Account, grant: Grant, principal: Identity | None) -> Plan:
             here = [path for path, pair in needed.items() if is_theirs and all(s in policy.statements for s in pair)]
             kept = [statement for path in here for statement in needed.pop(path)]
             packed[policy.name] = [s for s in policy.statements if s in kept or statements.role_of(s) != grant.role]
+    left_out: defaultdict[str, list[str]] = defaultdict(list)
     for path, pair in needed.items():
         assert principal
         if obstacle := _place(account, principal, stem, packed, pair):
-            result.obstacles.append(f"There is no room for {path}: {obstacle}")
+            left_out[obstacle].append(path)
+    result.obstacles += [f"There is no room for {listed(rest)}: {obstacle}" for obstacle, rest in left_out.items()]
     for name, wanted in packed.items():
         is_needed = name.startswith(stem) and grant.role in map(statements.role_of, wanted)
         if step := _calls(account, name, wanted, principal if is_needed else None):
