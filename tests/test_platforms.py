@@ -386,3 +386,9 @@ def test_paths_for_which_there_is_no_room_are_named_in_one_sentence(empty, aws):
     mesh.work()
     assert (mesh.diagnostics().count("no room"), mesh.diagnostics().endswith("another principal.")) == (1, True)
     assert (revoked(mesh), aws.ours()) == ("deprovisioned", [])
+
+
+@pytest.mark.parametrize("options", ["endpoint=http://127.0.0.1%20:1", "endpoint=http://127.0.0.1:1&region=eu%20west"])
+def test_a_malformed_endpoint_or_region_is_named(options):
+    with pytest.raises(MeshError, match="region and endpoint"):
+        audit.observe(*parse_url(f"s3://testing:testing@lake?{options}"))

@@ -44,9 +44,12 @@ class Session:
         )
         aws: Any = boto3.Session(region_name=at.options.get("region", "us-east-1"), **keys)
         config = Config(connect_timeout=5, read_timeout=60, retries={"mode": "standard", "max_attempts": 2})
-        self.iam, self.s3, sts = (
-            aws.client(name, endpoint_url=at.options.get("endpoint"), config=config) for name in ("iam", "s3", "sts")
-        )
+        endpoint = at.options.get("endpoint")
+        try:
+            self.iam, self.s3, sts = (aws.client(n, endpoint_url=endpoint, config=config) for n in ("iam", "s3", "sts"))
+        except ValueError as error:
+            advice = "Check the URL's region and endpoint."
+            raise unusable("invalid-url", at, str(error).rstrip("."), advice, password) from None
         self.me, self.bucket = sts.get_caller_identity()["Arn"], at.database
         self.known: account.Account | None = None
 
