@@ -392,3 +392,16 @@ def test_paths_for_which_there_is_no_room_are_named_in_one_sentence(empty, aws):
 def test_a_malformed_endpoint_or_region_is_named(options):
     with pytest.raises(MeshError, match="region and endpoint"):
         audit.observe(*parse_url(f"s3://testing:testing@lake?{options}"))
+
+
+def test_the_export_fits_a_users_inline_policy_and_finds_a_user_by_its_bare_name(empty, aws):
+    mesh = govern(empty, aws)
+    mesh.connect(principals={"marketing": ["marketing_ro"]})
+    mesh.publish("2.0.0", schema=[{"name": f"table{n}", "properties": [{"name": "c"}]} for n in range(12)])
+    mesh.granted(columns=None, principal="marketing_ro")
+    _, as_user, _ = exported().splitlines()[-1].split(" || ")
+    revoked(mesh)
+    aws.run(as_user)
+    aws.s3.put_object(Bucket="lake", Key="sales/table11/1.parquet", Body=b"rows")
+    assert (bool(aws.readable(key="sales/table11/1.parquet")), aws.readable()) == (True, [])
+    assert len(as_user.partition("--policy-document ")[2]) <= 2048

@@ -28,6 +28,7 @@ from agreements.provisioning.s3.observation import Seen
 SUFFIX = ".sh"
 _BAD_KEY = ("InvalidClientTokenId", "SignatureDoesNotMatch", "InvalidAccessKeyId", "ExpiredToken", "AuthFailure")
 _ADVICE = "The connection's set-up policy gives the right that is missing."
+_KINDS = ("Role", "User", "Group")
 _SETTLING_SECONDS = (1, 2, 4)
 
 
@@ -127,11 +128,12 @@ def _sample(bucket: str, path: str) -> str:
 
 def plain_grants(at: Location, grant: Grant) -> list[str]:
     paths = sorted({cell.schema for cell in grant.cells})
-    allowed = [s | {"Sid": ""} for path in paths for s in statements.reading(_partition(at), at.database, "", path)]
-    kind = next((kind for kind in ("User", "Group") if f":{kind.lower()}/" in grant.principal), "Role")
-    holder = account.Identity(kind, grant.principal.rpartition("/")[2], "", [], [], [])
-    document = statements.document([{key: value for key, value in s.items() if value} for s in allowed])
-    return [holder.call("put_{}_policy", PolicyName=grant.role.replace("meshgov", "read", 1), PolicyDocument=document)]
+    document = statements.document(statements.reading_all(_partition(at), at.database, paths))
+    policy = {"PolicyName": grant.role.replace("meshgov", "read", 1), "PolicyDocument": document}
+    # A bare name does not say which it is, so each is tried in the order in which we look it up.
+    kinds = [kind for kind in _KINDS if f":{kind.lower()}/" in grant.principal] or _KINDS
+    holders = (account.Identity(kind, grant.principal.rpartition("/")[2], "", [], [], []) for kind in kinds)
+    return [" || ".join(holder.call("put_{}_policy", **policy) for holder in holders)]
 
 
 _TO_READ = ["iam:GetAccountAuthorizationDetails", "iam:GetAccountSummary"]
@@ -147,7 +149,7 @@ def setup_statements(setup: Setup, seen: Observation | None) -> str:
     ]
     if setup.enforces:
         writing = [f"iam:{verb}Policy{noun}" for verb in ("Create", "Delete") for noun in ("", "Version")]
-        attaching = [f"iam:{verb}{kind}Policy" for verb in ("Attach", "Detach") for kind in ("Role", "User", "Group")]
+        attaching = [f"iam:{verb}{kind}Policy" for verb in ("Attach", "Detach") for kind in _KINDS]
         allowed.append({"Action": writing, "Resource": ours})
         allowed.append({"Action": attaching, "Resource": "*", "Condition": {"ArnLike": {"iam:PolicyARN": ours}}})
     return json.dumps({"Version": "2012-10-17", "Statement": [{"Effect": "Allow"} | one for one in allowed]}, indent=2)

@@ -40,6 +40,16 @@ def reading(partition: str, bucket: str, role: str, path: str) -> list[Json]:
     ]
 
 
+def reading_all(partition: str, bucket: str, paths: list[str]) -> list[Json]:
+    """The same in two statements, since all of a user's inline policies must fit into 2,048 characters."""
+    gets, lists = zip(*(reading(partition, bucket, "", path) for path in paths), strict=True)
+    fetching, listing = ({key: both[0][key] for key in ("Effect", "Action", "Resource")} for both in (gets, lists))
+    if all("Condition" in one for one in lists):
+        prefixes = [prefix for one in lists for prefix in one["Condition"]["StringLike"]["s3:prefix"]]
+        listing["Condition"] = {"StringLike": {"s3:prefix": prefixes}}
+    return [fetching | {"Resource": [arn for one in gets for arn in one["Resource"]]}, listing]
+
+
 def is_file(path: str) -> bool:
     """A guess by its extension, since a path does not say whether it is a folder."""
     return bool(re.search(r"\.[A-Za-z]\w*$", path))
