@@ -1,5 +1,7 @@
 """The example that serves Snowflake, BigQuery and Databricks. Its views are parsed, and run on DuckDB."""
 
+import re
+
 import duckdb
 import httpx
 import sqlglot
@@ -52,3 +54,54 @@ def test_views_follow_the_agreements_on_each_platform(embedded):
         for id, left in ((1, ["amount", "margin"]), (2, [])):
             mesh.do("paula", "revoke", f"{platform}{id}")
             assert (shown(), mesh.status(f"{platform}{id}")) == (left, "deprovisioned")
+
+
+class Snowflake:
+    """Knows only which views and roles there are."""
+
+    def __init__(self, mesh):
+        self.mesh, self.views, self.roles = mesh, set(), {"marketing_ro"}
+        self.api = httpx.Client(base_url=f"{mesh.url}/api/", headers={"x-api-key": mesh.keys["robot"]}, trust_env=False)
+        self.publish("1.0.0", "orders", "refunds")
+        mesh.ok("paula", "PUT", "dataproducts/snow", mesh.product(contract="snow"))
+
+    def publish(self, version, *tables, **query):
+        server = {"server": "prod", "type": "snowflake"} | SERVERS["snowflake"]
+        schema = [{"name": table, "properties": [{"name": "total"}]} for table in tables]
+        contract = self.mesh.contract(version, id="snow", servers=[server], schema=schema)
+        self.mesh.ok("paula", "PUT", "datacontracts/snow", contract, **query)
+
+    def agree(self, id, principal):
+        port = {"provider": {"dataProductId": "snow", "outputPortId": "main"}}
+        self.mesh.ok("carl", "PUT", f"access/{id}", self.mesh.body(None, principal=principal) | port)
+        self.mesh.do("paula", "approve", id)
+
+    def run(self, statement):
+        view = re.search(r'"agreed"\."(\w+)"', statement)[1]
+        if statement.startswith("GRANT") and statement.split('"')[-2] not in self.roles:
+            raise RuntimeError("The role does not exist.")
+        (self.views.discard if statement.startswith("DROP") else self.views.add)(view)
+
+    def tables(self):
+        views.follow(self.api, "snowflake", self.run)
+        return sorted(view.rpartition("_")[0] for view in self.views)
+
+
+def test_a_table_that_leaves_the_contract_loses_its_view(embedded):
+    snowflake = Snowflake(embedded)
+    snowflake.agree("a1", "marketing_ro")
+    assert snowflake.tables() == ["orders", "refunds"]
+    snowflake.publish("2.0.0", "orders", emergency="Now")
+    assert snowflake.tables() == ["orders"]
+
+
+def test_what_the_platform_refuses_holds_up_no_removal_and_is_tried_again(embedded):
+    mesh, snowflake = embedded, Snowflake(embedded)
+    snowflake.agree("a1", "marketing_ro")
+    snowflake.agree("a2", "marketing_new")
+    mesh.do("paula", "revoke", "a1")
+    assert snowflake.tables() == ["orders", "refunds"]
+    assert (mesh.status("a1"), mesh.status("a2")) == ("deprovisioned", "provisioning-failed")
+    snowflake.roles.add("marketing_new")
+    snowflake.tables()
+    assert mesh.status("a2") == "provisioned"
