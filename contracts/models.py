@@ -3,6 +3,7 @@ from functools import cached_property
 from django.db import models
 from django_fsm import FSMField, transition
 
+from contracts.runs.models import Run  # noqa: F401  Django looks for an app's models here.
 from contracts.spec import model as spec
 from contracts.spec.model import ACTIVE, DEPRECATED, DRAFT, RETIRED
 from contracts.spec.repairs.standard import API_VERSION
