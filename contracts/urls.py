@@ -1,5 +1,6 @@
 from django.urls import path
 
+from contracts.runs import views as runs
 from contracts.views import browse, compare, downloads, edit, editor, handover
 
 urlpatterns = [
@@ -19,4 +20,6 @@ urlpatterns = [
     path("contracts/<id>/source", editor.editor, name="contract-source"),
     path("contracts/<id>/declassify", edit.declassify, name="declassify"),
     path("contracts/<id>/delete", edit.delete_contract, name="delete-contract"),
+    path("contracts/<id>/runs", runs.runs, name="runs"),
+    path("runs/<id>", runs.run, name="run"),
 ]

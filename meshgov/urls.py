@@ -10,6 +10,7 @@ from agreements.provisioning import api as provisioning
 from agreements.review import api as review
 from compliance.reports import api as reports
 from contracts import api as registry
+from contracts.runs import api as runs
 from meshgov.core.connections import api as connections
 from meshgov.core.log import api as log
 from meshgov.core.log.models import Head
@@ -58,6 +59,8 @@ API = {
     "datacontracts/<str:id>/export": registry.Export,
     "datacontracts/<str:id>/diff": registry.Difference,
     "datacontracts/<str:id>/impact": gate.Impact,
+    "test-results": runs.Runs,
+    "test-results/<str:id>": runs.OneRun,
     "proposals": gate.Proposals,
     "proposals/<str:id>": gate.OneProposal,
     "proposals/<str:id>/accept": gate.Acceptance,

@@ -25,7 +25,7 @@ def api_table(m):
     reads += " datacontracts/orders/versions datacontracts/orders/versions/1.0.0 dataproducts dataproducts/orders"
     reads += " access access/agreed access/agreed/history access/agreed/provisioning"
     reads += " datacontracts/orders/export datacontracts/orders/diff proposals proposals/p1"
-    reads += " messages review review/grants reports/drift"
+    reads += " messages review review/grants reports/drift test-results test-results/r1"
     admins = f"people people/{email('mia')} connections connections/shop webhooks webhooks/w webhooks/w/deliveries"
     admins += f" adoption people/{email('mia')}/access"
     return [
@@ -54,6 +54,7 @@ def api_table(m):
         *((ADMIN | PROVIDER, method, "connections/shop/reconcile", None) for method in ("GET", "POST")),
         (ADMIN | PROVIDER, "PUT", "datacontracts/orders", m.contract("1.2.0")),
         (ALL, "POST", "datacontracts/orders/impact", m.contract("1.2.0")),
+        (PROVIDER, "POST", "test-results", {"dataContractId": "orders"}),
         (ADMIN | PROVIDER, "PUT", "proposals/p1", m.proposal(without=["amount", "Note"])),
         (ADMIN | PROVIDER, "PUT", "proposals/new", m.proposal(id="spare")),
         (ADMIN | PROVIDER, "POST", "proposals/p1/withdraw", None),
@@ -93,6 +94,7 @@ def page_table(m):
     everyone = "/ /contracts /contracts/orders /contracts/orders/download /products/orders /products/orders/request"
     everyone += " /inbox /agreements /agreements/asked /agreements/agreed /teams /teams/checkout /keys /account"
     everyone += " /contracts/orders/compare /proposals/p1 /proposals/p1/guide /reports /reports/costs"
+    everyone += " /contracts/orders/runs /runs/r1"
     admins = f"/people /people/{email('mia')} /people/{email('mia')}/deactivate /new/team /teams/finance/delete"
     admins += " /connections /connections/shop /new/connection /connections/shop/edit /connections/shop/delete"
     admins += " /webhooks /webhooks/w /new/webhook /webhooks/w/edit /webhooks/w/delete /connections/shop/abandon"
@@ -158,6 +160,7 @@ def world(governed, receiver):
     m.approved("agreed", principal=None)
     m.ok("robot", "POST", "access/agreed/provisioning/provisioning-started")
     m.propose()
+    m.ok("paula", "POST", "test-results", {"id": "r1", "dataContractId": "orders"})
     m.publish("2.0.0", without=["amount"], status="draft")
     m.delivery = Delivery.objects.get().id
     return m

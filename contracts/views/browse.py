@@ -10,6 +10,7 @@ from django.shortcuts import render
 from contracts import classifications, queries, search
 from contracts.formats.exporting import TARGETS
 from contracts.models import Product, Version
+from contracts.runs.views import recent
 from contracts.spec import model as spec
 from meshgov.core import names
 from meshgov.core.connections.queries import is_uncovered
@@ -142,4 +143,4 @@ def contract(request: HttpRequest, id: str) -> HttpResponse:
         "uncovered": [server for server in version.spec.servers if is_uncovered(server.platform, server.address)],
         "held_higher": version == found.current and any(line.is_held_higher for _, lines in tables for line in lines),
     }
-    return render(request, "registry/contract.html", context)
+    return render(request, "registry/contract.html", context | recent(id))
