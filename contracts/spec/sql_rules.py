@@ -28,6 +28,7 @@ _MAKES_ROWS = re.compile(
     r"(generate_series|unnest|explode|jsonb?_(each|array_elements|object_keys)(_text)?|\w+_to_table)\(", re.I
 )
 POSTGRES = "postgres"
+OWN_TABLE = ("meshgov_object", "meshgov_model", "meshgov_table")
 
 # It logs each statement that it only half understands. We say so ourselves, with the line.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
@@ -51,7 +52,7 @@ def problems(rule: Rule, table: Table, holder: Element, contract: Contract) -> I
         yield findings.UNSAFE_SQL, f"A SQL rule may have at most {MAX_QUERY:,} characters."
         return
     try:
-        statements = _parsed(rule, contract)
+        statements = parsed(rule, contract)
     except (SqlglotError, RecursionError) as error:
         yield findings.UNSAFE_SQL, f"The SQL rule cannot be parsed: {why_unparsed(error)}."
         return
@@ -70,10 +71,11 @@ def problems(rule: Rule, table: Table, holder: Element, contract: Contract) -> I
             yield findings.UNSAFE_SQL, f"The SQL rule calls {name}, which reaches beyond the contract's tables."
 
 
-def _parsed(rule: Rule, contract: Contract) -> list[exp.Expr]:
+def parsed(rule: Rule, contract: Contract, platform: str = "") -> list[exp.Expr]:
     text = PLACEHOLDER.sub(lambda name: f"meshgov_{name[1]}", rule.query)
     given = (
         as_text(rule.custom("dialect")),
+        platform,
         *(server.type for server in contract.servers),
         "postgres",
         "duckdb",
@@ -88,15 +90,18 @@ def _parsed(rule: Rule, contract: Contract) -> list[exp.Expr]:
     raise failures[0]
 
 
-def _foreign_tables(query: exp.Query, contract: Contract) -> Iterator[str]:
-    own: set[tuple[str, ...]] = {(name,) for name in ("meshgov_object", "meshgov_model", "meshgov_table")}
+def _sources(query: exp.Expr, contract: Contract) -> Iterator[tuple[exp.Table, Table | None, bool]]:
+    """Each table that the query reads, the contract's table of that name, and whether it may be read."""
+    own: dict[tuple[str, ...], Table | None] = {}
     for table in contract.tables:
-        own |= {(table.name.lower(),), tuple(step.lower() for step in names.split(table.physical))}
         for server in (NOWHERE, *contract.servers):
             schema, name = (step.lower() for step in server.locate(table))
             above = [as_text(server.settings.get(key)).lower() for key in ("project", "catalog", "database", "dataset")]
             steps = (*filter(None, (*above, schema)), name)
-            own |= {steps[start:] for start in range(len(steps))}
+            own |= {steps[start:]: table for start in range(len(steps))}
+    own |= {(table.name.lower(),): table for table in contract.tables}
+    own |= {tuple(step.lower() for step in names.split(table.physical)): table for table in contract.tables}
+    own |= {(name,): None for name in OWN_TABLE}
     try:
         # By scope, since a name is a WITH query only where that one is visible.
         defined = {
@@ -110,5 +115,16 @@ def _foreign_tables(query: exp.Query, contract: Contract) -> Iterator[str]:
     for source in query.find_all(exp.Table):
         steps = tuple(part.name.lower() for part in source.parts if part.name != "meshgov_schema")
         makes_rows = isinstance(source.this, exp.Func) and _MAKES_ROWS.match(source.this.sql(POSTGRES))
-        if id(source) not in defined and not makes_rows and (steps not in own or isinstance(source.this, exp.Func)):
+        if id(source) not in defined and not makes_rows:
+            yield source, own.get(steps), steps in own and not isinstance(source.this, exp.Func)
+
+
+def own_tables(query: exp.Expr, contract: Contract) -> list[tuple[exp.Table, Table | None]]:
+    """None stands for the table that has the rule."""
+    return [(source, table) for source, table, is_own in _sources(query, contract) if is_own]
+
+
+def _foreign_tables(query: exp.Query, contract: Contract) -> Iterator[str]:
+    for source, _, is_own in _sources(query, contract):
+        if not is_own:
             yield ".".join(part.name for part in source.parts) if source.name else source.this.sql()

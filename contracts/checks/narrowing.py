@@ -1,0 +1,52 @@
+"""The condition of `--where`."""
+
+from collections.abc import Callable
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from contracts.checks.fields import Field, Subject, folded
+from contracts.spec.model import Server
+from contracts.spec.sql_rules import dialect_named, why_unparsed
+from meshgov.core.errors import Invalid
+
+
+def parse(text: str, server: Server) -> exp.Expr:
+    """In the server's own dialect, or else in DuckDB's."""
+    failures = []
+    for dialect in filter(None, (dialect_named(server.type), "duckdb")):
+        try:
+            (condition,) = sqlglot.parse(text, dialect)
+        except (SqlglotError, RecursionError, ValueError) as error:
+            failures.append("it holds several statements" if type(error) is ValueError else why_unparsed(error))
+            continue
+        if isinstance(condition, exp.Condition) and not condition.find(exp.Query) and names_in(condition):
+            return condition
+        failures.append("it must be a condition on columns, such as day >= '2027-01-01'")
+    raise Invalid("invalid-where", f"Cannot use --where: {failures[0]}.")
+
+
+def names_in(condition: exp.Expr) -> list[str]:
+    return [column.name for column in condition.find_all(exp.Column)]
+
+
+class Narrowing:
+    def __init__(self, condition: exp.Expr, subject: Subject) -> None:
+        self.condition, self.subject = condition, subject
+
+    def field(self, column: exp.Column) -> Field | None:
+        table = self.subject.table
+        is_here = not column.table or folded(column.table) in (folded(table.name), folded(table.physical))
+        return self.subject.columns.get(folded(column.name)) if is_here else None
+
+    @property
+    def applies(self) -> bool:
+        return all(map(self.field, self.condition.find_all(exp.Column)))
+
+    def sql(self, dialect: str, spelled: Callable[[Field], str]) -> str:
+        def replaced(node: exp.Expr) -> exp.Expr:
+            found = self.field(node) if isinstance(node, exp.Column) else None
+            return exp.var(spelled(found)) if found else node
+
+        return self.condition.transform(replaced).sql(dialect, comments=False)
