@@ -16,6 +16,7 @@ try:
 except ImportError:
     raise missing_extra("MySQL", "mysql") from None
 
+Error = pymysql.Error
 _WRONG_PASSWORD, _NO_DATABASE = (1045, 1698), 1049
 DENIED = (1044, 1142, 1143, 1227, 1370, 1410)
 _TLS_MODES = ("disable", "prefer", "require", "verify-ca", "verify-full")
@@ -55,9 +56,9 @@ def _tls(options: dict[str, str]) -> dict[str, Any]:
 
 
 @contextmanager
-def session(at: Location, password: str | None, *, read_only: bool) -> Iterator[Session]:
+def session(at: Location, password: str | None, *, read_only: bool, wait: int | None = 60) -> Iterator[Session]:
     login: dict[str, Any] = {"user": at.user, "password": (password or "").encode(), "database": at.database}
-    waits: dict[str, Any] = {"connect_timeout": 5, "read_timeout": 60, "write_timeout": 60}
+    waits: dict[str, Any] = {"connect_timeout": 5, "read_timeout": wait, "write_timeout": 60}
     try:
         connection = pymysql.connect(host=at.host, port=at.port, autocommit=True, **login, **waits, **_tls(at.options))
     except OSError as error:

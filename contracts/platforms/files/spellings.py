@@ -44,9 +44,9 @@ def _iso(pattern: str, prefix: str = "") -> Callable[[str], bool]:
     return fits
 
 
-_SPACES = " \xa0\u202f'\u2019"
+SPACES = " \xa0\u202f'\u2019"
 _DAY, _TIME = "[0-9]{4}-[0-9]{2}-[0-9]{2}", "[0-9]{2}:[0-9]{2}.*"
-_DATES = {
+DATES = {
     "%d.%m.%Y": "",
     "%d.%m.%y": "",
     "%Y/%m/%d": "",
@@ -55,22 +55,22 @@ _DATES = {
     "%d-%b-%Y": "",
     "%d-%b-%y": "",
 }
-_DATES |= {"%d %B %Y": "", "%b %d, %Y": "", "%B %d, %Y": "", "%d/%m/%Y": "dd/MM/yyyy", "%m/%d/%Y": "MM/dd/yyyy"}
-_DATES |= {"%d-%m-%Y": "dd-MM-yyyy", "%m-%d-%Y": "MM-dd-yyyy", "%d/%m/%y": "dd/MM/yy", "%m/%d/%y": "MM/dd/yy"}
-_CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M %p", "%I:%M:%S %p")
+DATES |= {"%d %B %Y": "", "%b %d, %Y": "", "%B %d, %Y": "", "%d/%m/%Y": "dd/MM/yyyy", "%m/%d/%Y": "MM/dd/yyyy"}
+DATES |= {"%d-%m-%Y": "dd-MM-yyyy", "%m-%d-%Y": "MM-dd-yyyy", "%d/%m/%y": "dd/MM/yy", "%m/%d/%y": "MM/dd/yy"}
+CLOCKS = ("%H:%M:%S", "%H:%M", "%I:%M %p", "%I:%M:%S %p", "%H:%M:%S.%f")
 
 # In JSON, a text is never a number or a truth value. The first spelling that fits every value wins.
 IN_JSON = [
     Spelling("date", _iso(_DAY)),
     Spelling("timestamp", _iso(f"{_DAY}(?:[T ]{_TIME})?")),
     Spelling("time", _iso(_TIME, "2000-01-01T")),
-    *(Spelling("date", _moment(directives), format) for directives, format in _DATES.items()),
-    *(Spelling("timestamp", _moment(*(f"{d} {clock}" for clock in _CLOCKS)), format) for d, format in _DATES.items()),
+    *(Spelling("date", _moment(directives), format) for directives, format in DATES.items()),
+    *(Spelling("timestamp", _moment(*(f"{d} {clock}" for clock in CLOCKS)), format) for d, format in DATES.items()),
 ]
 IN_TEXT = [
     Spelling("boolean", lambda text: text.lower() in ("true", "false")),
-    Spelling("integer", _number("", _SPACES, "")),
-    Spelling("number", _number(".", f",{_SPACES}", "[0-9]+")),
-    Spelling("number", _number(",", f".{_SPACES}", "[0-9]+")),
+    Spelling("integer", _number("", SPACES, "")),
+    Spelling("number", _number(".", f",{SPACES}", "[0-9]+")),
+    Spelling("number", _number(",", f".{SPACES}", "[0-9]+")),
     *IN_JSON,
 ]

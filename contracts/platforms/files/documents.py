@@ -1,0 +1,119 @@
+"""Reads the records of a JSON file, good or bad: lines of objects, an array of them, or one after another."""
+
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple, TextIO
+
+from contracts.platforms.files.text import Text
+
+LINES, ARRAY, LOOSE = "newline_delimited", "array", "unstructured"
+MAX_RECORD = 2**24
+_BLOCK = 2**20
+# Also what people leave there: the fence of a code block, Ctrl-Z, the marks of joined files and of JSON sequences.
+_BETWEEN = re.compile(r"(?:[\s,\ufeff\x1a\x1e]|```\w*|//[^\n]*)*+")
+_STRUCTURE = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[\[\]{}\n,]')
+_DECODE = json.JSONDecoder().raw_decode
+
+
+class Record(NamedTuple):
+    line: int
+    # None for what is not a JSON object.
+    value: dict[str, Any] | None
+    text: str
+
+
+def form_of(text: Text) -> str:
+    with text.opened() as stream:
+        lines = itertools.islice(iter(lambda: stream.readline(_BLOCK), ""), 200)
+        start = [line for line in (line[_skip(line) :].rstrip() for line in lines) if line]
+    if start and start[0].startswith("["):
+        return ARRAY
+    is_spread = (
+        start and not start[0].rstrip(",").endswith("}") and not any(line[0] + line[-1] == "{}" for line in start[1:3])
+    )
+    return LOOSE if is_spread else LINES
+
+
+def _skip(text: str, at: int = 0) -> int:
+    return found.end() if (found := _BETWEEN.match(text, at)) else at
+
+
+def records(text: Text, form: str) -> Iterator[Record]:
+    with text.opened() as stream:
+        yield from _by_line(stream) if form == LINES else _spread(stream)
+
+
+def _record(line: int, value: object, text: str) -> Record:
+    return Record(line, value if isinstance(value, dict) and len(text) < MAX_RECORD else None, text)
+
+
+def _by_line(stream: TextIO) -> Iterator[Record]:
+    for number, line in enumerate(stream, 1):
+        at = 0 if line[0] == "{" else _skip(line)
+        while at < len(line):
+            try:
+                value, end = _DECODE(line, at)
+            except (ValueError, RecursionError):
+                value, end = _mended(line[at:]), len(line)
+            end = end if isinstance(value, dict) else len(line)
+            yield _record(number, value, line[at:end].rstrip())
+            at = _skip(line, end)
+
+
+def _mended(text: str) -> object:
+    """With a trailing comma or a comment, it has one clear meaning."""
+    from contracts.spec import json_text
+
+    try:
+        return json.loads(json_text.tidied(text.strip().rstrip(",")))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _spread(stream: TextIO) -> Iterator[Record]:
+    """In bounded memory. Arrays that follow each other are read as one."""
+    text, at, line, is_inside, has_more = "", 0, 1, False, True
+    while True:
+        start = _skip(text, at)
+        if has_more and len(text) - start < _BLOCK // 2:
+            text, at, has_more = text[at:] + (more := _block(stream, _BLOCK)), 0, bool(more)
+            continue
+        line, at = line + text.count("\n", at, start), start
+        if at == len(text):
+            break
+        if text[at] == "[]"[is_inside]:
+            at, is_inside = at + 1, not is_inside
+            continue
+        try:
+            value, end = _DECODE(text, at)
+        except (ValueError, RecursionError):
+            end = _end_of_broken(text, at)
+            if end == len(text) and has_more and end - at < MAX_RECORD:
+                text, at, has_more = text[at:] + (more := _block(stream, end - at)), 0, bool(more)
+                continue
+            value, is_inside = _mended(text[at:end]), is_inside and end < len(text)
+        yield _record(line, value, text[at:end])
+        line, at = line + text.count("\n", at, end), end
+    if is_inside:
+        yield Record(line, None, "The file ends before its array does.")
+
+
+def _block(stream: TextIO, size: int) -> str:
+    block = stream.read(size)
+    block += stream.read(1) if block.endswith("\r") else ""
+    return block.replace("\r\n", "\n").replace("\r", "\n") if "\r" in block else block
+
+
+def _end_of_broken(text: str, at: int) -> int:
+    """Where its brackets close or, if it was cut off, where another record starts at the same indent."""
+    indent = text[text.rfind("\n", 0, at) + 1 : at]
+    depth = 0
+    for mark in _STRUCTURE.finditer(text, at):
+        depth += (mark[0] in ("{", "[")) - (mark[0] in ("}", "]"))
+        if depth <= 0 and not mark[0].startswith('"'):
+            return max(at + 1, mark.start() if depth else mark.end())
+        if mark[0] == "\n" and not indent.strip() and text.startswith(f"{indent}{{", mark.end()):
+            return mark.start()
+    return len(text)

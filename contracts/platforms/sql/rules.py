@@ -1,0 +1,84 @@
+"""Spells a contract's SQL rule for a platform, with our own names for its tables."""
+
+from typing import TYPE_CHECKING
+
+from sqlglot import exp
+from sqlglot.errors import ErrorLevel, SqlglotError
+
+from contracts.checks.fields import Field, Subject, folded
+from contracts.checks.measures import Broken, Query, Unsupported
+from contracts.spec import sql_rules
+from contracts.spec.findings import UNSAFE_SQL
+from contracts.spec.model import Table
+
+if TYPE_CHECKING:
+    from contracts.platforms.sql.source import SqlSource
+
+_OWN_COLUMN = ("meshgov_property", "meshgov_field", "meshgov_column")
+# Those that sqlglot does not know, and that read nothing but their arguments. Any other may be somebody's own.
+_PLAIN = frozenset(
+    """age cardinality char_length date_part datepart epoch isfinite jsonb_array_length jsonb_typeof json_array_length
+    json_typeof json_valid json_type julianday len make_date make_interval make_timestamp now num_nonnulls num_nulls
+    octet_length regexp_match regexp_matches scale strftime timezone to_timestamp today trunc typeof unixepoch
+    date datetime list_contains list_sum list_unique array_position btrim every total""".split()  # noqa: SIM905
+)
+
+
+def spelled(query: Query, source: "SqlSource") -> str:
+    """It selects at most two rows, which is enough to tell that there are too many."""
+    contract = source.contract
+    for kind, why in sql_rules.problems(query.rule, query.table, query.column or query.table, contract):
+        raise (Broken if kind == UNSAFE_SQL else Unsupported)(why)
+    (tree,) = sql_rules.parsed(query.rule, contract, source.server.type)
+    for function in tree.find_all(exp.Func):
+        is_qualified = isinstance(function.parent, exp.Dot) and function.arg_key == "expression"
+        if is_qualified or (isinstance(function, exp.Anonymous) and function.name.lower() not in _PLAIN):
+            raise Broken(
+                f"the query calls {function.name or function.sql_name()}, which is no function that meshgov knows"
+            )
+    tables = {id(node): table or query.table for node, table in sql_rules.own_tables(tree, contract)}
+    if unread := next((table for table in tables.values() if table not in source.subjects), None):
+        raise Unsupported(f"{unread.name} was not read")
+    _name_columns(tree, query, [source.subjects[table] for table in tables.values()], source)
+    for node in [node for node in tree.find_all(exp.Table) if id(node) in tables]:
+        _name_table(node, tables[id(node)], query, source)
+    try:
+        text = tree.sql(source.dialect.name, comments=False, unsupported_level=ErrorLevel.RAISE)
+    except SqlglotError as error:
+        raise Broken(f"the query cannot be put in {source.dialect.title}'s SQL: {error}") from None
+    return text if tree.args.get("limit") or not isinstance(tree, exp.Select) else f"{text} LIMIT 2"
+
+
+def _name_table(node: exp.Table, table: Table, query: Query, source: "SqlSource") -> None:
+    alias = node.args.get("alias") or exp.TableAlias(this=exp.to_identifier(_alias(node.name, query)))
+    for key in ("db", "catalog"):
+        node.set(key, None)
+    node.set("this", exp.var(source.for_rules(table)))
+    node.set("alias", alias)
+
+
+def _alias(name: str, query: Query) -> str:
+    """`{object}.id` and `orders.id` mean the same."""
+    own = (*sql_rules.OWN_TABLE, query.table.name.lower(), query.table.physical.lower())
+    return "meshgov_object" if name.lower() in own else name.lower()
+
+
+def _name_columns(tree: exp.Expr, query: Query, subjects: list[Subject], source: "SqlSource") -> None:
+    """By the names that the data has, whatever their letter case there."""
+    aliases = {folded(node.alias) for node in tree.find_all(exp.Alias, exp.Table, exp.Subquery, exp.CTE)}
+    own = source.subjects[query.table].fields.get(query.column) if query.column else None
+    for node in list(tree.find_all(exp.Column)):
+        if node.table and folded(node.table) not in aliases:
+            node.set("table", exp.to_identifier(_alias(node.table, query)))
+        if node.name in _OWN_COLUMN and own:
+            node.set("this", exp.var(_path(own, source)))
+        elif folded(node.name) not in aliases:
+            found = (subject.columns.get(folded(node.name)) for subject in subjects)
+            if len(spellings := {source.column_in_rules(field) for field in found if field}) == 1:
+                node.set("this", exp.var(spellings.pop()))
+
+
+def _path(field: Field, source: "SqlSource") -> str:
+    if field.parent:
+        raise Unsupported("{property} cannot stand for a nested field. Write its path out")
+    return source.column_in_rules(field)

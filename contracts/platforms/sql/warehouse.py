@@ -1,0 +1,112 @@
+"""What the platforms with a catalog and connections share."""
+
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from typing import Generic, TypeVar
+
+from contracts.checks.fields import folded
+from contracts.checks.source import Options
+from contracts.checks.stored import Held
+from contracts.platforms.settings import Settings
+from contracts.platforms.sql.grain import Grain
+from contracts.platforms.sql.source import Row, SqlSource
+from contracts.spec.model import Contract, Server, Table
+from meshgov.core import names
+from meshgov.core.errors import Invalid
+from meshgov.core.words import did_you_mean, listed
+
+C = TypeVar("C")
+
+
+def named(name: str, known: Iterable[str], place: str) -> str:
+    """A table's name as the platform has it: exactly so, or else in another letter case."""
+    known = list(known)
+    matches = [name] if name in known else [other for other in known if folded(other) == folded(name)]
+    if not matches:
+        detail = f"There is no table {name} in {place}, or this account may not see it.{did_you_mean(name, known)}"
+        raise Invalid("no-table", detail)
+    if matches[1:]:
+        raise Invalid("no-table", f"The table {name} could be {listed(matches, joint='or')}.")
+    return matches[0]
+
+
+class Warehouse(SqlSource, Generic[C]):
+    """A platform gives its `dialect`, `connect`, `run`, `tables` and `columns`."""
+
+    # The settings that stand before a table's name, outermost first.
+    levels: tuple[str, ...] = ("schema",)
+
+    def __init__(self, contract: Contract, server: Server, options: Options) -> None:
+        super().__init__(contract, server, options)
+        self.settings = Settings(server, options.environment)
+        self._open, self._lock = ExitStack(), threading.Lock()
+        self._idle: list[C] = []
+        self._busy: list[C] = []
+        self._found: dict[Table, tuple[str, ...]] = {}
+        self._listed: dict[tuple[str, ...], list[str]] = {}
+        # SQL for the columns that are not read by their own names.
+        self.read_as: dict[tuple[str, ...], dict[str, str]] = {}
+        # At once, so that a wrong password is one error, and not one for each table.
+        with self._borrowed():
+            pass
+
+    def connect(self) -> AbstractContextManager[C]:
+        """A read-only session in UTC. It raises a `MeshError` that names the cause."""
+        raise NotImplementedError
+
+    def run(self, connection: C, query: str, seconds: float | None) -> Iterable[Row]:
+        """As `execute`."""
+        raise NotImplementedError
+
+    def cancel(self, connection: C) -> None:
+        """From another thread."""
+
+    def tables(self, above: tuple[str, ...]) -> Iterable[str]:
+        raise NotImplementedError
+
+    def columns(self, steps: tuple[str, ...], table: Table) -> Sequence[Held]:
+        raise NotImplementedError
+
+    def above(self) -> tuple[str, ...]:
+        return tuple(map(self.settings.need, self.levels))
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[C]:
+        with self._lock:
+            connection = self._idle.pop() if self._idle else self._open.enter_context(self.connect())
+            self._busy.append(connection)
+        try:
+            yield connection
+        finally:
+            with self._lock:
+                self._busy.remove(connection)
+                self._idle.append(connection)
+
+    def execute(self, query: str, seconds: float | None = None) -> list[Row]:
+        with self._borrowed() as connection:
+            return list(self.run(connection, query, seconds))
+
+    def describe(self, table: Table) -> Sequence[Held]:
+        """A physicalName may bring its own schema."""
+        own, usual = names.split(table.physical_name) if table.physical_name else (table.name,), self.above()
+        *steps, name = (*usual, *own)[: max(0, len(usual) + 1 - len(own))] + own[-len(usual) - 1 :]
+        if (above := tuple(steps)) not in self._listed:
+            self._listed[above] = list(self.tables(above))
+        self._found[table] = (*above, named(name, self._listed[above], ".".join(above) or "the database"))
+        return self.columns(self._found[table], table)
+
+    def relation(self, table: Table) -> str:
+        return self.dialect.quoted(*self._found[table])
+
+    def grain(self, table: Table) -> Grain:
+        return Grain(self.dialect, self.relation(table), names=self.read_as.get(self._found[table]))
+
+    def interrupt(self) -> None:
+        for connection in list(self._busy):
+            # Whatever the driver raises, the run is ending anyway.
+            with suppress(Exception):
+                self.cancel(connection)
+
+    def close(self) -> None:
+        self._open.close()
