@@ -1,10 +1,8 @@
 """The audit as one HTML file that needs nothing beside it."""
 
-from django.template import Context, Engine
-
 from agreements.provisioning.audit import Audit
 from agreements.provisioning.readers import Reader
-from meshgov import config
+from meshgov.cli.pages import standalone
 from meshgov.core.words import counted, in_a_row, listed
 
 
@@ -37,6 +35,5 @@ def page(audit: Audit) -> str:
         "tables": [
             (label, in_a_row(rows[0].personal_behind), list(map(_row, rows))) for label, rows in by_table.items()
         ],
-        "style": (config.PAGES / "static" / "meshgov.css").read_text(encoding="utf-8"),
     }
-    return Engine(dirs=[str(config.PAGES)]).get_template("audit.html").render(Context(context))
+    return standalone("audit.html", context)

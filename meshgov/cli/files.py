@@ -49,6 +49,11 @@ def create(file: Path, text: str | Iterable[str]) -> bool:
     """False if the file exists, which is then kept. None is ever left half written."""
     if file.exists():
         return False
+    overwrite(file, text)
+    return True
+
+
+def overwrite(file: Path, text: str | Iterable[str]) -> None:
     unfinished = file.with_name(f".{file.name}.part")
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -60,7 +65,6 @@ def create(file: Path, text: str | Iterable[str]) -> bool:
             unfinished.unlink(missing_ok=True)
     except OSError as error:
         raise Invalid("unwritable-file", f"Cannot write {file}: {error.strerror}.") from None
-    return True
 
 
 def deliver(text: str, target: Path | None) -> None:

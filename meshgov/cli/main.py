@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from meshgov.cli import access, admin, contracts, gate, moving_in, proposals, publish, remote, review, services
+from meshgov.cli import access, admin, contracts, data, gate, moving_in, proposals, publish, remote, review, services
 from meshgov.cli.output import plain
 from meshgov.core.errors import Conflict, MeshError
 
@@ -36,6 +36,7 @@ for command in (
     remote.report,
 ):
     app.command(command.__name__.rstrip("_"))(command)
+app.command("test")(data.check)
 app.add_typer(access.app, name="access")
 app.add_typer(proposals.app, name="proposal")
 app.add_typer(review.app, name="review")

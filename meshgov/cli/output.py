@@ -4,7 +4,9 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from enum import StrEnum
 from typing import Annotated, Any, TypeVar
 
@@ -90,3 +92,26 @@ def progress(items: Sequence[T], doing: str) -> Iterator[T]:
     columns, console = (*Progress.get_default_columns(), MofNCompleteColumn()), Console(stderr=True, soft_wrap=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         yield from bar.track(items, description=doing)
+
+
+@contextmanager
+def late_bar() -> Iterator[Callable[[str, float], None]]:
+    """Gives a function to tell what is being done, and its share. On a terminal, a bar appears after a second."""
+    began, bars = time.monotonic(), list[Any]()
+    with ExitStack() as stack:
+
+        def show(doing: str, share: float) -> None:
+            if not sys.stderr.isatty() or time.monotonic() - began < 1:
+                return
+            if not bars:
+                from rich.console import Console
+                from rich.progress import Progress, TimeElapsedColumn
+
+                columns = (*Progress.get_default_columns()[:-1], TimeElapsedColumn())
+                bars.append(stack.enter_context(Progress(*columns, console=Console(stderr=True), transient=True)))
+                bars[0].add_task(doing, total=1)
+            (task,) = bars[0].tasks
+            done = max(task.completed, share) if task.description == doing else share
+            bars[0].update(task.id, description=doing, completed=min(done, 0.99))
+
+        yield show

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from xml.etree import ElementTree
 
 from contracts.changes import guide
 from contracts.changes.catalogue import BREAKING, SAFE
@@ -111,19 +110,12 @@ def _markdown(results: list[Json]) -> str:
 
 
 def _junit(results: list[Json]) -> str:
-    counts = {
-        name: str(sum(r["verdict"] == verdict for r in results))
-        for name, verdict in (("failures", BLOCKED), ("errors", ERROR))
-    }
-    counts["tests"] = str(len(results))
-    suites = ElementTree.Element("testsuites", counts)
-    suite = ElementTree.SubElement(suites, "testsuite", counts | {"name": "meshgov gate"})
-    for result in results:
-        names = {"classname": "meshgov.gate", "name": plain(result["file"]), "file": plain(result["file"])}
-        case = ElementTree.SubElement(suite, "testcase", names)
+    from meshgov.cli.junit import Case, document
+
+    def case(result: Json) -> Case:
+        names = {"classname": "meshgov.gate", "name": result["file"], "file": result["file"]}
         lines = [*(f"{finding['level']}: {finding['message']}" for finding in result["findings"]), *_consumers(result)]
-        tag = {PASS: "system-out", BLOCKED: "failure", ERROR: "error"}[result["verdict"]]
-        detail = ElementTree.SubElement(case, tag, {} if tag == "system-out" else {"message": plain(_reason(result))})
-        detail.text = "\n".join(map(plain, lines or [_reason(result)]))
-    ElementTree.indent(suites)
-    return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(suites, encoding="unicode")
+        outcome = {PASS: "", BLOCKED: "failure", ERROR: "error"}[result["verdict"]]
+        return Case(names, outcome, _reason(result), lines or [_reason(result)])
+
+    return document("meshgov gate", list(map(case, results)))
