@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: demo test test-install lint benchmark benchmark-contracts benchmark-warehouse docs
+.PHONY: demo test test-install test-platforms lint benchmark benchmark-contracts benchmark-warehouse docs
 
 demo: .venv/.installed
 	$(BIN)/meshgov demo --port $(PORT) --open
@@ -16,6 +16,11 @@ test: .venv/.installed-dev
 test-install: .venv/.installed-dev
 	@scripts/need postgresql
 	$(BIN)/pytest -n auto -m install tests/live
+
+test-platforms: .venv/.installed-dev
+	@scripts/need default-jre-headless
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev-platforms]'
+	$(BIN)/pytest -n 2 -m heavy tests/data
 
 lint: export MESHGOV_HOME := .venv/scratch-home
 lint: .venv/.installed-dev
