@@ -88,14 +88,20 @@ def test_nesting_in_json_and_parquet(tmp_path):
     [
         (b"", "is empty"),
         (b"PAR1 no", "as Parquet"),
-        (b"PK\x03\x04\x00\x00", "not Parquet, nor text"),
-        (b'{"a": 1}\n{"a"\n', "line 2"),
+        (b"PK\x03\x04\x00\x00", "is a workbook"),
+        (b"[1, 2]", "must hold JSON objects"),
     ],
 )
 def test_a_file_that_holds_no_table_is_refused(tmp_path, data, words):
     (tmp_path / "t").write_bytes(data)
     with pytest.raises(MeshError, match=words):
         start(tmp_path / "t")
+
+
+@pytest.mark.parametrize("data", ['{"a": 1}\n{"a"\n{"a": 2}\n', 'a\n"1\n2\n'])
+def test_a_row_that_cannot_be_read_is_named(tmp_path, data):
+    (tmp_path / "t").write_text(data)
+    assert "1 row, first on line 2" in start(tmp_path / "t")[1]
 
 
 def test_a_database_is_described_from_its_catalog(warehouse):

@@ -1,18 +1,20 @@
 """Works out the columns of a data file. It reads every row, so what it calls required or unique is so in that file."""
 
-import csv
 import re
-import zlib
+import unicodedata
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from contracts.formats.naming import Scope
 from contracts.formats.source import MAX_NESTING
-from contracts.platforms.files import rows, spellings
+from contracts.platforms.files import delimited, documents, finding, spellings
+from contracts.platforms.files.text import Text
 from contracts.spec.model import MAX_COLUMNS
 from meshgov.core.errors import Invalid
-from meshgov.core.values import Json, stated
+from meshgov.core.values import Json, as_list, stated
+from meshgov.core.words import counted
 
 # Past this many rows, keys are not looked for, since all their values would have to be held.
 MAX_KEYS = 2_000_000
@@ -108,45 +110,70 @@ def described(path: Path, notes: list[str]) -> tuple[Json, list[Json]]:
     try:
         with path.open("rb") as stream:
             is_parquet = stream.read(4) == b"PAR1" or path.suffix.lower() == ".parquet"
-        settings, columns = _parquet(path) if is_parquet else _text(path, notes)
-    except (OSError, EOFError, zlib.error, csv.Error, RecursionError, ValueError) as error:
-        why = (
-            "a quote is not closed, or text follows it"
-            if isinstance(error, csv.Error)
-            else getattr(error, "strerror", None)
-        )
-        raise Invalid("unreadable-file", f"Cannot read {path}: {why or error}.") from None
+    except OSError as error:
+        raise Invalid("unreadable-file", f"Cannot read {path}: {error.strerror}.") from None
+    settings, columns = _parquet(path) if is_parquet else _text(Text(path), notes)
     # A second column that happens to be distinct is more likely a foreign key in a small sample.
     for column in [column for column in columns if column.get("unique")][1:]:
         del column["unique"]
     return {"server": "local", "type": "local", "path": path.as_posix()} | settings, columns
 
 
-def _text(path: Path, notes: list[str]) -> tuple[Json, list[Json]]:
-    with rows.opened(path, notes) as stream:
-        is_json = stream.read(4096).lstrip().startswith(("{", "[")) and not {".csv", ".tsv"} & {*path.suffixes}
-        stream.seek(0)
-        if is_json or {".json", ".jsonl", ".ndjson"} & {*path.suffixes}:
-            seen = _Seen([])
-            for row in rows.json_rows(stream, path):
-                seen.add(row)
-            if seen.types != {"object"} or not seen.fields:
-                raise Invalid("no-data", f"{path} must hold objects: an array of them, or one on each line.")
-            return {"format": "json"}, seen.column("", None, notes)["properties"]
-        table = rows.delimited(stream, path, notes)
-        columns, total = [_Seen(spellings.IN_TEXT, may_be_key=_sounds_like_key(name)) for name in table.names], 0
-        while batch := list(islice(table.rows, 20_000)):
-            total += len(batch)
-            for column, cells in zip(columns, zip(*batch, strict=True), strict=True):
-                column.add_texts(cells)
+def _text(text: Text, notes: list[str]) -> tuple[Json, list[Json]]:
+    with text.opened() as stream:
+        start = stream.read(4096).lstrip()
+    if not start:
+        raise Invalid("no-data", f"{text.name} is empty.")
+    is_json = {finding.JSON: True, finding.CSV: False}.get(finding.format_by_name(text.name), start[0] in "{[")
+    return ({"format": "json"}, _json(text, notes)) if is_json else ({"format": "csv"}, _csv(text, notes))
+
+
+def _json(text: Text, notes: list[str]) -> list[Json]:
+    seen, odd = _Seen([]), []
+    for record in documents.records(text, documents.form_of(text)):
+        seen.add(record.value)
+        odd += [record.line] * (record.value is None)
+    if not seen.fields:
+        raise Invalid("no-data", f"{text.name} must hold JSON objects: an array of them, or one on each line.")
+    notes += [*text.notes, *_unread(odd, "being no JSON object")]
+    return as_list(seen.column("", None, notes)["properties"])
+
+
+def _unread(lines: list[int], why: str) -> list[str]:
+    return [f"Not read, for {why}: {counted(len(lines), 'row')}, first on line {lines[0]}."] if lines else []
+
+
+def _fitting(text: Text, layout: delimited.Layout, notes: list[str]) -> Iterator[list[str]]:
+    width, long, unquoted = len(layout.names), [], []
+    for line, cells, _ in delimited.rows(text, layout):
+        if cells is None:
+            unquoted.append(line)
+        elif len(cells) > width:
+            long.append(line)
+        else:
+            yield cells + [""] * (width - len(cells))
+    notes += _unread(long, "having more cells than the header")
+    notes += _unread(unquoted, "a quote that is not closed, or that text follows")
+
+
+def _csv(text: Text, notes: list[str]) -> list[Json]:
+    layout = delimited.layout(text)
+    notes += delimited.notes(text, layout)
+    header = [unicodedata.normalize("NFC", " ".join(name.split())) for name in layout.names]
+    columns, total = [_Seen(spellings.IN_TEXT, may_be_key=_sounds_like_key(name)) for name in header], 0
+    rows = _fitting(text, layout, notes)
+    while batch := list(islice(rows, 20_000)):
+        total += len(batch)
+        for column, cells in zip(columns, zip(*batch, strict=True), strict=True):
+            column.add_texts(cells)
     kept = [
         (name or f"column_{at}", seen)
-        for at, (name, seen) in enumerate(zip(table.names, columns, strict=True), 1)
+        for at, (name, seen) in enumerate(zip(header, columns, strict=True), 1)
         if name or seen.count
     ]
     names = Scope().claim_all([name for name, _ in kept], str)
-    notes += [f"The header has no name of its own for {name}." for name in names if name not in table.names]
-    return {"format": "csv"}, [seen.column(name, total, notes) for name, (_, seen) in zip(names, kept, strict=True)]
+    notes += [f"The header has no name of its own for {name}." for name in names if name not in header]
+    return [seen.column(name, total, notes) for name, (_, seen) in zip(names, kept, strict=True)]
 
 
 def _parquet(path: Path) -> tuple[Json, list[Json]]:
