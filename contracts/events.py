@@ -58,6 +58,15 @@ class DataContractDeleted(Event):
     """A contract and its versions left the registry."""
 
 
+@event("testresults", SHARED)
+class TestResultsCreated(Event):
+    """A test run was posted. Its checks and samples stay out of the log."""
+
+    data_contract_id: str
+    data_contract_version: str
+    result: str
+
+
 class Mark(Shape):
     """The classification of one physical column. `place` is a server's address and schema, or the contract itself."""
 

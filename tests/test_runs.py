@@ -44,7 +44,7 @@ def page(mesh, who, path):
     return response.content.decode()
 
 
-def test_a_run_comes_back_as_it_was_posted_and_records_no_event(mesh):
+def test_a_run_comes_back_as_it_was_posted_and_its_event_holds_only_the_result(mesh):
     mesh.add_team_key("checkout")
     events = mesh.feed()
     times = {"timestampStart": "2027-01-31T11:00:00.000000+00:00", "timestampEnd": "2027-01-31T11:00:01.000005+00:00"}
@@ -53,7 +53,10 @@ def test_a_run_comes_back_as_it_was_posted_and_records_no_event(mesh):
     assert response.headers["location-html"].endswith("/runs/r1")
     assert response.json().items() >= json.loads(json.dumps(sent)).items()
     assert listed(mesh) == [response.json()] == [mesh.ok("max", "GET", "test-results/r1")]
-    assert mesh.feed() == events
+    mesh.ok("checkout-key", "POST", "test-results", sent)
+    (event,) = mesh.feed()[len(events) :]
+    assert (event["type"], event["subject"]) == ("com.datamesh-manager.events.TestResultsCreatedEvent", "r1")
+    assert event["data"].keys() == {"id", "timestamp", "dataContractId", "dataContractVersion", "result"}
     assert mesh.refused("max", "GET", "test-results/r2") == (404, "unknown-run")
 
 

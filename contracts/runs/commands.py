@@ -1,7 +1,7 @@
 from datetime import datetime, timedelta
 
 from contracts import queries as registry
-from contracts.events import DataContractDeleted
+from contracts.events import DataContractDeleted, TestResultsCreated
 from contracts.models import Contract
 from contracts.runs import queries
 from contracts.runs.masking import Mask
@@ -41,10 +41,12 @@ def _own_contract(actor: Actor, contract_id: str) -> Contract:
 
 @command
 def _store(tx: Tx, report: Report) -> Run:
-    """It records no event. The lock keeps the contract from being deleted or handed over meanwhile."""
+    """The lock keeps the contract from being deleted or handed over meanwhile."""
     _own_contract(tx.actor, report.data_contract_id)
+    if stored := Run.objects.filter(key=report.id).first():
+        return stored
     servers = dict.fromkeys(check.server for check in report.checks if check.server)
-    return Run.objects.filter(key=report.id).first() or Run.objects.create(
+    run = Run.objects.create(
         key=report.id,
         contract_id=report.data_contract_id,
         ended_at=min(tx.now, report.timestamp_end or report.timestamp_start or tx.now),
@@ -57,6 +59,12 @@ def _store(tx: Tx, report: Report) -> Run:
         is_partial=bool(report.scope),
         report=report,
     )
+    tx.record(
+        TestResultsCreated(
+            id=run.key, data_contract_id=run.contract_id, data_contract_version=run.version, result=run.result
+        )
+    )
+    return run
 
 
 def _require_same(run: Run, report: Report, mask: Mask) -> None:

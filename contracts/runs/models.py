@@ -5,7 +5,7 @@ from meshgov.core.fields import id_field, shaped
 
 
 class Run(models.Model):
-    """One run of a contract's checks. A measurement: no event records it, and it is kept for a time."""
+    """One run of a contract's checks. A measurement: no event holds its checks, and it is kept for a time."""
 
     # The id that its sender gave it. The primary key orders the runs of one instant.
     key = id_field(unique=True)
