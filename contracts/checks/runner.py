@@ -1,7 +1,7 @@
 """Runs a contract's checks against its servers: first each table on its own, then what lies between tables."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -29,13 +29,22 @@ Watcher = Callable[[str, float], None]
 
 
 def run(
-    contract: Contract, servers: Sequence[Server], opener: Opener, options: Options, watch: Watcher | None = None
+    contract: Contract,
+    servers: Sequence[Server],
+    opener: Opener,
+    options: Options,
+    watch: Watcher | None = None,
+    *,
+    only: Collection[Table] | None = None,
 ) -> Run:
+    wanted = [table for table in contract.tables if only is None or table in only]
     began, is_one = time.monotonic(), len(servers) == 1
     scope = "schema only" if options.schema_only else f"where {options.where}" if options.where else ""
-    outcome = Run(contract.id, contract.version, servers[0].server if is_one else None, options.now, options.now, scope)
+    outcome = Run(
+        contract.id, contract.version, servers[0].server or None if is_one else None, options.now, options.now, scope
+    )
     for server in servers:
-        results, notes = _on_server(contract, server, opener, options, watch or (lambda *_: None))
+        results, notes = _on_server(contract, wanted, server, opener, options, watch or (lambda *_: None))
         for result in results:
             result.server = None if is_one else server.server
         outcome.checks += results
@@ -52,16 +61,16 @@ def _unreached(table: Table | None, verdict: Verdict) -> Result:
 
 
 def _on_server(
-    contract: Contract, server: Server, opener: Opener, options: Options, watch: Watcher
+    contract: Contract, wanted: list[Table], server: Server, opener: Opener, options: Options, watch: Watcher
 ) -> tuple[list[Result], list[str]]:
-    if not contract.tables:
+    if not wanted:
         return [_unreached(None, Verdict(ERROR, "the contract describes no table, so there is nothing to check"))], []
     try:
         source = opener(contract, server, options)
     except MeshError as error:
         return [_unreached(None, Verdict(ERROR, error.detail))], []
     try:
-        return _Pass(source, watch).results(), source.notes
+        return _Pass(source, wanted, watch).results(), source.notes
     finally:
         source.close()
 
@@ -75,8 +84,8 @@ class _Checked:
 
 
 class _Pass:
-    def __init__(self, source: Source, watch: Watcher) -> None:
-        self.source, self.options, self.watch = source, source.options, watch
+    def __init__(self, source: Source, wanted: list[Table], watch: Watcher) -> None:
+        self.source, self.options, self.wanted, self.watch = source, source.options, wanted, watch
         self.contract, self.references = source.contract, References(source.contract)
         self.condition = None
         self.whole: list[str] = []
@@ -86,7 +95,7 @@ class _Pass:
             self.condition = narrowing.parse(self.options.where, source.server)
 
     def results(self) -> list[Result]:
-        done = self._side_by_side("Checking tables", self._table, self.contract.tables)
+        done = self._side_by_side("Checking tables", self._table, self.wanted)
         subjects = {one.subject.table: one.subject for one in done if one.subject}
         results = [result for one in done for result in one.results]
         if self.options.schema_only:
@@ -118,7 +127,7 @@ class _Pass:
         if (found := Narrowing(self.condition, subject)).applies:
             return found
         self.whole = list(dict.fromkeys([*self.whole, subject.table.name]))
-        if len(self.whole) == len(self.contract.tables):
+        if len(self.whole) == len(self.wanted):
             raise Invalid("invalid-where", f"--where names {listed(names_in(self.condition))}, and no table has that.")
         return None
 

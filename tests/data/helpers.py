@@ -29,13 +29,13 @@ def document(server, *tables, **rest):
     return head | {"servers": [{"server": "here"} | server] if server else [], "schema": list(tables)} | rest
 
 
-def checked(server, *tables, terms=None, **options):
+def checked(server, *tables, terms=None, opened=catalogue.opened, **options):
     contract = load(json.dumps(document(server, *tables, **terms or {})).encode(), "c.json").usable().contract
-    return runner.run(contract, contract.servers, catalogue.opened, Options(NOW, **options))
+    return runner.run(contract, contract.servers, opened, Options(NOW, **options))
 
 
 def on(host, *tables, **options):
-    return checked(host.server, *tables, **{"environment": host.environment} | options)
+    return checked(host.server, *tables, **{"environment": host.environment, "opened": host.opened} | options)
 
 
 def on_file(path, *columns, of=None, **options):

@@ -7,6 +7,8 @@ import json
 from datetime import date, datetime
 from decimal import Decimal
 
+from contracts.platforms import catalogue
+
 # The module of each, and whether it is so heavy that only `make test-platforms` starts it.
 HOSTS = {
     "csv": ("files", False),
@@ -14,6 +16,9 @@ HOSTS = {
     "json": ("files", False),
     "parquet": ("files", False),
     "duckdb": ("files", False),
+    "arrow": ("frames", False),
+    "polars": ("frames", False),
+    "pandas": ("frames", False),
     "sqlite": ("databases", False),
     "postgres": ("databases", False),
     "mysql": ("databases", False),
@@ -37,6 +42,7 @@ class Host:
     # What the platform itself cannot hold or do, of: "NaN", "nesting", "null containers", "awkward names",
     # "declared types" (the data has none), "SQL" (rules in SQL), "time limit", "times without zone".
     lacks = frozenset()
+    opened = staticmethod(catalogue.opened)
 
     def load(self, name, table):
         """Makes the table anew, from Arrow's."""

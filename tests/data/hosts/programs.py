@@ -30,7 +30,9 @@ def _installed(name, wanted, *commands):
 def from_conda(name, *packages):
     """The folder of an environment with these packages of conda-forge."""
     assert shutil.which("micromamba"), f"micromamba is needed, to install {name}"
-    return _installed(name, packages, ["micromamba", "create", "-qy", "-p", HOME / name, "-c", "conda-forge", *packages])
+    return _installed(
+        name, packages, ["micromamba", "create", "-qy", "-p", HOME / name, "-c", "conda-forge", *packages]
+    )
 
 
 def from_pypi(name, *requirements):
