@@ -14,6 +14,7 @@ from meshgov.core.words import listed
 CSV, JSON, PARQUET, DELTA = "csv", "json", "parquet", "delta"
 _FORMATS = dict.fromkeys(("csv", "tsv", "tab", "psv"), CSV) | dict.fromkeys(("json", "jsonl", "ndjson"), JSON)
 _FORMATS |= dict.fromkeys(("parquet", "pq", "parq"), PARQUET) | {"jsonlines": JSON, DELTA: DELTA, "deltalake": DELTA}
+LOG = "_delta_log/"
 _PLACEHOLDER = re.compile(r"\{(model|object|table)\}")
 
 
@@ -35,13 +36,32 @@ def located(location: str, table: Table) -> str:
     return _PLACEHOLDER.sub(lambda _: table.physical, location)
 
 
+def is_hidden(relative: str) -> bool:
+    return any(step.startswith((".", "_", "~$")) and "=" not in step for step in relative.split("/"))
+
+
 def is_data(relative: str, format: str) -> bool:
     """In a folder: not a marker such as `_SUCCESS`, nor a checksum, nor a file of another format."""
     path = PurePosixPath(relative)
-    if any(step.startswith((".", "_", "~$")) and "=" not in step for step in path.parts):
+    if is_hidden(relative):
         return False
     own = format_by_name(path.name)
     return own == format or (not own and path.suffix in ("", ".txt", ".gz")) if format else bool(own)
+
+
+def entries(names: Sequence[str], format: str) -> list[str]:
+    """The data among a folder's files. A Delta table also keeps dead files, so it is one entry, ending in a slash."""
+    lakes = tuple(dict.fromkeys(name.partition(LOG)[0] for name in names if f"/{LOG}" in f"/{name}"))
+    files = [name for name in names if not name.startswith(lakes) and is_data(name, format)]
+    return files + [lake for lake in lakes if format in ("", DELTA, PARQUET) and not is_hidden(lake)]
+
+
+def is_table(entry: str) -> bool:
+    return entry.endswith("/")
+
+
+def in_a_table(lake: str) -> str:
+    return f"The files lie in the Delta table {lake}, and may hold deleted rows. Name its folder to check the table."
 
 
 def chosen(table: Table, tables: Sequence[Table], files: Sequence[str], where: str, notes: list[str]) -> list[str]:

@@ -1,0 +1,142 @@
+"""Decodes Avro messages, each with the schema that it was written with."""
+
+import functools
+import io
+import json
+import struct
+from collections.abc import Sequence
+from datetime import date, time
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import fastavro
+from fastavro.read import LOGICAL_READERS
+from fastavro.schema import SchemaParseException
+
+from contracts.formats.avro import writer
+from contracts.platforms.kafka.decoding import FRAME, Decoder, Undecodable, is_framed, within_limit
+from contracts.platforms.kafka.registry import Registry
+from contracts.spec.model import Contract, Table
+from meshgov.core.errors import Invalid
+
+_FLOAT = struct.Struct("f")
+
+
+def _shortest(value: float, *_: object) -> float:
+    """Widened to 64 bits, the float 0.1 would be above a maximum of 0.1."""
+    near = (float(f"{value:.{digits}g}") for digits in (6, 7, 8, 9))
+    return next((one for one in near if abs(one) < 3.4e38 and _FLOAT.pack(one) == _FLOAT.pack(value)), value)
+
+
+LOGICAL_READERS["float-meshgov"] = _shortest
+
+
+def _adapted(schema: Any) -> Any:
+    """A UUID stays text, so that a wrong one is a fault of its field and not of the whole message."""
+    if isinstance(schema, list):
+        return [_adapted(branch) for branch in schema]
+    if schema == "float" or (isinstance(schema, dict) and schema.get("type") == "float"):
+        return {"type": "float", "logicalType": "meshgov"}
+    if not isinstance(schema, dict):
+        return schema
+    if schema.get("logicalType") == "uuid" and schema.get("type") == "string":
+        return "string"
+    found = schema | {key: _adapted(schema[key]) for key in ("items", "values") if key in schema}
+    if "fields" in schema:
+        found["fields"] = [{"name": field["name"], "type": _adapted(field["type"])} for field in schema["fields"]]
+    return found
+
+
+def parsed(schemas: Sequence[Any], origin: str, named: dict[str, Any] | None = None) -> Any:
+    """The last, which may use the types of the others. `named` gets all types that have a name."""
+    named = {} if named is None else named
+    try:
+        return [fastavro.parse_schema(_adapted(schema), named) for schema in schemas][-1]
+    except (SchemaParseException, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise Invalid("invalid-schema", f"Cannot use the Avro schema of {origin}: {error}.") from None
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    if isinstance(value, bytes):
+        return value.decode("latin-1")
+    return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+_ENCODE = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=_plain).encode
+
+
+def _decode(schema: Any, origin: str, value: bytes) -> str:
+    """Avro has no marks between values, so bytes that are left over are often the only sign of a wrong schema."""
+    stream = io.BytesIO(value)
+    try:
+        record = fastavro.schemaless_reader(stream, schema)
+    # Wrong bytes raise nearly any kind.
+    except Exception:
+        record = None
+    if not isinstance(record, dict) or stream.tell() < len(value):
+        raise Undecodable(f"It does not fit the schema of {origin}.")
+    return within_limit(_ENCODE(record))
+
+
+def _with(schemas: Sequence[Any], origin: str) -> Decoder:
+    return functools.partial(_decode, parsed(schemas, origin), origin)
+
+
+def registered(registry: Registry) -> Decoder:
+    @functools.lru_cache(maxsize=1000)
+    def by_id(id: int) -> Decoder | None:
+        schemas = registry.by_id(id) if id > 0 else None
+        return _with(schemas, f"id {id}") if schemas else None
+
+    def decode(value: bytes) -> str:
+        if not is_framed(value):
+            raise Undecodable("It does not start with a schema's id.")
+        if not (decoder := by_id(id := int.from_bytes(value[1:FRAME], signed=True))):
+            raise Undecodable(f"The registry has no Avro schema with id {id}.")
+        return decoder(value[FRAME:])
+
+    return decode
+
+
+def from_file(path: Path) -> Decoder:
+    try:
+        return _with([json.loads(path.read_bytes())], str(path))
+    except (OSError, ValueError) as error:
+        raise Invalid("invalid-schema", f"Cannot read {path} as an Avro schema: {error}.") from None
+
+
+def from_contract(contract: Contract, table: Table) -> dict[str, Decoder]:
+    """By how a note describes each."""
+    ways = {"the contract's schema": table}
+    ways["the contract's schema, with null only where `required` is false"] = Table(_strict(table.data))
+    return {
+        way: _with([json.loads(writer.write(contract, [one], "", []))], "the contract") for way, one in ways.items()
+    }
+
+
+def _strict(element: dict[str, Any]) -> dict[str, Any]:
+    """As datacontract-cli lays it out. It also writes a list of allowed values as a string unless told otherwise."""
+    is_enum = "enum" in (element.get("physicalType"), Table(element).custom("avroType"))
+    found = {"required": True} | {key: value for key, value in element.items() if key != "enum" or is_enum}
+    found |= {"items": _strict(element["items"])} if "items" in element else {}
+    return found | ({"properties": [*map(_strict, element["properties"])]} if "properties" in element else {})
+
+
+def fitting(decoders: dict[str, Decoder], values: Sequence[bytes]) -> tuple[str, int]:
+    """The first of those that decode the most values, and how many that is."""
+    scores: dict[str, int] = {}
+    for way, decoder in decoders.items():
+        scores[way] = sum(_decodes(decoder, value) for value in values)
+        if scores[way] == len(values):
+            break
+    return max(scores.items(), key=lambda score: score[1])
+
+
+def _decodes(decoder: Decoder, value: bytes) -> bool:
+    try:
+        return bool(decoder(value))
+    except Undecodable:
+        return False

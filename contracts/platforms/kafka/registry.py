@@ -1,0 +1,70 @@
+"""Fetches Avro schemas from a registry with Confluent's API."""
+
+import json
+import ssl
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from contracts.platforms.settings import Settings
+from meshgov.core.errors import Invalid, Unavailable
+
+URL = "SCHEMA_REGISTRY_URL"
+_USER, _PASSWORD = "SCHEMA_REGISTRY_USER", "SCHEMA_REGISTRY_PASSWORD"
+
+
+class Registry:
+    def __init__(self, settings: Settings, seconds: float) -> None:
+        self.settings, user = settings, settings.secret(_USER, f"DATACONTRACT_KAFKA_{_USER}NAME")
+        auth = (user, settings.need_secret(_PASSWORD)) if user else None
+        try:
+            url = httpx.URL(settings.secret(URL))
+            authority = settings.secret("SCHEMA_REGISTRY_CA")
+            trusted = ssl.create_default_context(cafile=authority) if authority else True
+        except httpx.InvalidURL:
+            raise Invalid("incomplete-server", f"{settings.variable(URL)} is no URL.") from None
+        except OSError as error:
+            name = settings.variable("SCHEMA_REGISTRY_CA")
+            raise Invalid("incomplete-server", f"Cannot read {name}: {error.strerror}.") from None
+        if url.scheme not in ("http", "https"):
+            raise Invalid("incomplete-server", f"{settings.variable(URL)} must start with https:// or http://.")
+        self.name = f"the schema registry at {url.netloc.decode()}"
+        self._client = httpx.Client(base_url=url, auth=auth, verify=trusted, timeout=seconds)
+
+    def by_id(self, id: int) -> list[Any] | None:
+        return self._schemas(f"schemas/ids/{id}", set())
+
+    def latest(self, subject: str) -> list[Any] | None:
+        return self._schemas(f"subjects/{quote(subject, safe='')}/versions/latest", set())
+
+    def _schemas(self, path: str, seen: set[str]) -> list[Any] | None:
+        """The schema, after those that it refers to. None if there is none, or it is not Avro."""
+        seen.add(path)
+        if (response := self._get(path)).status_code == httpx.codes.NOT_FOUND:
+            return None
+        try:
+            answer, found = response.json(), []
+            if answer.get("schemaType", "AVRO") != "AVRO":
+                return None
+            for other in answer.get("references") or ():
+                step = f"subjects/{quote(other['subject'], safe='')}/versions/{int(other['version'])}"
+                found += [] if step in seen else self._schemas(step, seen) or []
+            return [*found, json.loads(answer["schema"])]
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise Unavailable("no-connection", f"The answer of {self.name} is no schema.") from None
+
+    def _get(self, path: str) -> httpx.Response:
+        try:
+            response = self._client.get(path)
+        except httpx.HTTPError as error:
+            raise Unavailable("no-connection", f"Cannot reach {self.name}: {error}.") from None
+        if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+            advice = f"Check {self.settings.variable(_USER)} and {self.settings.variable(_PASSWORD)}."
+            raise Unavailable("wrong-password", f"Access to {self.name} was refused. {advice}")
+        if response.status_code not in (httpx.codes.OK, httpx.codes.NOT_FOUND):
+            raise Unavailable("no-connection", f"The answer of {self.name} was {response.status_code}.")
+        return response
+
+    def close(self) -> None:
+        self._client.close()
