@@ -13,7 +13,7 @@ from contracts.platforms.duck.engine import Engine, literal, paths
 from contracts.platforms.duck.texts import Texts
 from contracts.platforms.files import delimited
 from contracts.platforms.files.delimited import Record
-from contracts.platforms.files.text import Text, written
+from contracts.platforms.files.text import Text
 from contracts.spec.domain import Domain
 from contracts.spec.model import Table
 from meshgov.core.words import counted
@@ -102,7 +102,7 @@ class CsvFiles(Texts):
 
     def _cleaned(self, file: int) -> Path:
         target, names, short, first = self.engine.new_file(), self.layouts[file].names, 0, 0
-        with written(target) as stream:
+        with self.rewriting(file, target) as (stream, keep):
             write = csv.writer(stream).writerow
             write(["_"] * len(names))
             for (line, cells, text), is_good in self._judged(file):
@@ -114,6 +114,7 @@ class CsvFiles(Texts):
                     short, first = short + is_short, first or line * is_short
                     cells += [""] * (len(names) - len(cells))
                 write(cells)
+                keep(line)
         if short:
             where = f"{counted(short, 'row')} of {self.files[file].name}, first on line {first}"
             self.doubts.append(Doubt(None, f"fewer cells than the header has in {where}; the rest are read as empty"))

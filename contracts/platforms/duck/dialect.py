@@ -137,7 +137,11 @@ class DuckDialect(Dialect):
             return when(f"{sql} LIKE '____-__-__%'", zoned if field.domain.default_zone == "UTC" else moment)
 
         tidied = rf"regexp_replace(replace(upper(trim({text})), ',', '.'), ' +([-+][0-9:]+)$', '\1')"
-        return f"COALESCE({read(text)}, {read(tidied)})"
+        # The usual forms need no calendar of zones, which takes three times as long.
+        ends = ["Z", ""] if field.domain.default_zone == "UTC" else ["Z"]
+        is_utc = " OR ".join(f"{text} LIKE '____-__-_____:__:__{end}'" for end in ends)
+        in_utc = when(is_utc, f"make_timestamptz(epoch_us(TRY_CAST({text} AS TIMESTAMP)))")
+        return f"COALESCE({in_utc}, {read(text)}, {read(tidied)})"
 
     def _as_declared(self, text: str, directives: str, field: Field) -> str:
         has_zone = "%z" in directives

@@ -48,6 +48,11 @@ class Engine:
         settings |= {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
         self._database = duckdb.connect(config=settings | {"python_enable_replacements": False})
         self._database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
+        self.do_without()
+
+    def do_without(self, *optimizers: str) -> None:
+        """Besides one that would work out, for every row, what only odd values need."""
+        self._database.execute(f"SET GLOBAL disabled_optimizers = '{','.join(['common_subexpressions', *optimizers])}'")
 
     def new_name(self) -> str:
         return f"_t{next(self._numbers)}"

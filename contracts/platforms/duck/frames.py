@@ -31,7 +31,7 @@ class Frames(DuckSource):
         self.frames = {table: _columns(frame) for table, frame in frames.items()}
         super().__init__(contract, server, options)
         # Arrow would run the filters, and it has rules of its own for NaN.
-        self.engine.all("SET GLOBAL disabled_optimizers = 'filter_pushdown,join_filter_pushdown'")
+        self.engine.do_without("filter_pushdown", "join_filter_pushdown")
 
     def open(self, table: Table) -> Data:
         if table not in self.frames:

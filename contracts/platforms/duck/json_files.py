@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -10,12 +11,13 @@ from contracts.checks.stored import A_DOCUMENT, Held
 from contracts.platforms.duck.engine import Engine, literal, paths
 from contracts.platforms.duck.texts import Texts
 from contracts.platforms.files import documents
-from contracts.platforms.files.text import Text, written
+from contracts.platforms.files.text import Text
 from contracts.spec.model import MAX_COLUMNS, Table
 from meshgov.core.errors import Invalid
 from meshgov.core.names import quoted
 
 _SAMPLE = 200
+_ODD = re.compile(r'[\n\r\t]|\\u[dD]|" +:').search
 
 
 class JsonFiles(Texts):
@@ -102,18 +104,26 @@ class JsonFiles(Texts):
 
     def _cleaned(self, file: int, keys: "_Keys") -> Path:
         target = self.engine.new_file()
-        with written(target) as stream:
+        with self.rewriting(file, target) as (stream, keep):
             for line, value, text in documents.records(self.files[file], self.forms[file]):
                 if value is None:
                     self.set_aside(file, line, text)
                     continue
                 if not keys.admit(value):
-                    value = {keys.names[key]: item for key, item in value.items()}
-                stream.write(f"{_ENCODE(value)}\n")
+                    text = _ENCODE({keys.names[key]: item for key, item in value.items()})
+                elif not _is_plain(text, value):
+                    text = _ENCODE(value)
+                stream.write(f"{text}\n")
+                keep(line)
         return target
 
 
 _ENCODE = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def _is_plain(text: str, value: dict[str, object]) -> bool:
+    """Whether DuckDB reads it as Python did: on one line, with no half of a character, and no key twice."""
+    return text.count('":') == len(value) and not _ODD(text)
 
 
 class _Keys:

@@ -175,10 +175,11 @@ class DuckSource(SqlSource):
         return totals
 
     def _duplicates(self, grain: Grain, key: Key) -> tuple[int, Placed]:
-        """Grouping hashes takes far less memory than grouping texts. Rows that share one are then compared exactly."""
+        """Sorting hashes takes far less memory than grouping texts. Rows that share one are then compared exactly."""
         parts, place = ", ".join(key.parts), grain.place or "0"
         shared = self.engine.new_name()
-        hashes = f"SELECT hash({parts}) AS _h FROM {grain.rows(key.is_whole)} GROUP BY _h HAVING count(*) > 1"
+        hashed = f"SELECT hash({parts}) AS _h FROM {grain.rows(key.is_whole)}"
+        hashes = f"SELECT DISTINCT _h FROM ({hashed}) QUALIFY _h = lag(_h) OVER (ORDER BY _h)"
         try:
             if self.engine.all(f"CREATE TABLE {shared} AS {hashes}") == [(0,)]:
                 return 0, []

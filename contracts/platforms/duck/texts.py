@@ -6,12 +6,15 @@ rows aside and writes the others out for DuckDB.
 
 import bisect
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
 
 from contracts.checks.measures import SAMPLES, Broken, Measured, Sample
 from contracts.platforms.duck.data import Data
 from contracts.platforms.duck.engine import Engine
-from contracts.platforms.files.text import Text
+from contracts.platforms.files.text import Text, written
 from meshgov.core.words import counted
 
 
@@ -30,7 +33,8 @@ class Texts(Data):
         self.bad: list[Sample] = []
         self.copy = ""
         self._starts: list[tuple[int, int, int, int]] = []
-        self._walks: dict[int, tuple[int, Iterator[int]]] = {}
+        # For each file that was read row by row: a file with the line of each good row.
+        self._indexes: dict[int, Path] = {}
         self._lines: dict[int, Sample] = {}
 
     def prepare(self) -> None:
@@ -47,6 +51,13 @@ class Texts(Data):
         self.is_careful, self.extents = True, {}
         self.prepare()
         return True
+
+    @contextmanager
+    def rewriting(self, file: int, target: Path) -> Iterator[tuple[TextIO, Callable[[int], object]]]:
+        """Gives the stream for the good rows, and what must be told the line of each."""
+        self._indexes[file] = self.engine.new_file()
+        with written(target) as stream, self._indexes[file].open("wb") as index:
+            yield stream, lambda line: index.write(line.to_bytes(8))
 
     def name_of(self, file: int) -> str | None:
         return self.files[file].name if self.files[1:] else None
@@ -83,6 +94,16 @@ class Texts(Data):
                 between = f"SELECT count(*) FROM {self.copy} WHERE _blank AND rowid BETWEEN {start} AND {place}"
                 wanted[file][place - start - (self.engine.all(between)[0][0] if blanks else 0)].append(place)
         for file, by_number in wanted.items():
-            for number, line in zip(range(max(by_number) + 1), self.lines(file), strict=False):
-                for place in by_number.get(number, ()):
+            for number, line in self._lines_of(file, by_number):
+                for place in by_number[number]:
                     self._lines[place] = self._lines[place]._replace(line=line)
+
+    def _lines_of(self, file: int, numbers: Collection[int]) -> Iterator[tuple[int, int]]:
+        if file not in self._indexes:
+            walk = zip(range(max(numbers) + 1), self.lines(file), strict=False)
+            yield from (pair for pair in walk if pair[0] in numbers)
+            return
+        with self._indexes[file].open("rb") as index:
+            for number in numbers:
+                index.seek(8 * number)
+                yield number, int.from_bytes(index.read(8))

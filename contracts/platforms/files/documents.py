@@ -56,20 +56,22 @@ def _by_line(stream: TextIO) -> Iterator[Record]:
             try:
                 value, end = _DECODE(line, at)
             except (ValueError, RecursionError):
-                value, end = _mended(line[at:]), len(line)
+                yield _mended(number, line[at:].rstrip())
+                break
             end = end if isinstance(value, dict) else len(line)
             yield _record(number, value, line[at:end].rstrip())
             at = _skip(line, end)
 
 
-def _mended(text: str) -> object:
+def _mended(line: int, text: str) -> Record:
     """With a trailing comma or a comment, it has one clear meaning."""
     from contracts.spec import json_text
 
     try:
-        return json.loads(json_text.tidied(text.strip().rstrip(",")))
+        tidied = json_text.tidied(text.strip().rstrip(","))
+        return _record(line, json.loads(tidied), tidied)
     except (ValueError, RecursionError):
-        return None
+        return Record(line, None, text)
 
 
 def _spread(stream: TextIO) -> Iterator[Record]:
@@ -88,13 +90,14 @@ def _spread(stream: TextIO) -> Iterator[Record]:
             continue
         try:
             value, end = _DECODE(text, at)
+            record = _record(line, value, text[at:end])
         except (ValueError, RecursionError):
             end = _end_of_broken(text, at)
             if end == len(text) and has_more and end - at < MAX_RECORD:
                 text, at, has_more = text[at:] + (more := _block(stream, end - at)), 0, bool(more)
                 continue
-            value, is_inside = _mended(text[at:end]), is_inside and end < len(text)
-        yield _record(line, value, text[at:end])
+            record, is_inside = _mended(line, text[at:end]), is_inside and end < len(text)
+        yield record
         line, at = line + text.count("\n", at, end), end
     if is_inside:
         yield Record(line, None, "The file ends before its array does.")
