@@ -3,7 +3,7 @@
 import math
 import re
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 
 from bson import Binary
@@ -83,6 +83,9 @@ class Conditions:
         return when(given(typed), when(is_a(self.raw, "string"), self.raw, spelled))
 
     def _on_text(self, condition: Callable[[str], Expression], known: Expression = False) -> Expression:
+        if self.field.kind == "string":
+            self.gaps.append(reading.Gap(when(is_a(self.typed, "binData"), no(known), False), _NO_TEXT))
+            return when(is_a(self.typed, "string"), condition(self.typed), False)
         is_lost = {"$and": [{"$ne": [self.typed, None]}, {"$eq": [self.text(), None]}, no(known)]}
         self.gaps.append(reading.Gap(is_lost, _NO_TEXT))
         return x.let("text", self.text(), lambda text: when({"$ne": [text, None]}, condition(text), False))
@@ -105,7 +108,7 @@ class Conditions:
             return exactly
         return when(is_a(self.typed, "double"), condition([x.as_double(number) for number in numbers]), exactly)
 
-    def _one_of(self, value: Expression, known: list[object] | list[str]) -> Expression:
+    def _one_of(self, value: Expression, known: Sequence[object]) -> Expression:
         if not known:
             return False
         if self.may_fold:
@@ -126,8 +129,8 @@ class Conditions:
             return found
         texts = list(map(as_text, values))
         ids = [Binary.from_uuid(uuid.UUID(text)) for text in texts if re.fullmatch(formats.PATTERNS["uuid"], text)]
-        truths = (text == "true" for text in texts if text in ("true", "false") and not kind)
-        return x.either([found, self._one_of(self.typed, [*texts, *ids, *truths])])
+        flags = [text == "true" for text in texts if text in ("true", "false") and not kind]
+        return x.either([found, self._one_of(self.typed, [*texts, *ids, *flags])])
 
     def _no_multiple(self, step: Fraction) -> Expression:
         typed = self.typed

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from contracts.checks.fields import Field
+from contracts.checks.fields import CONTAINERS, Field
 from contracts.checks.measures import SAMPLES, Orphans
 from contracts.platforms.mongodb import samples
 from contracts.platforms.mongodb.conditions import Conditions
@@ -12,8 +12,8 @@ from contracts.platforms.mongodb.values import Values, shared_grain
 
 _WHOLE = {"$match": {"is_whole": True}}
 _EXAMPLE = {"example": {"$max": "$example"}}
-_FEW = [{"$limit": SAMPLES}, {"$replaceWith": "$example"}]
-_ALIKE = ({"integer", "number"}, {"date", "timestamp"})
+_FEW: list[Document] = [{"$limit": SAMPLES}, {"$replaceWith": "$example"}]
+_ALIKE = ({"integer", "number"}, {"date", "timestamp"}, {"", "string"})
 
 
 def spread(values: Values, fields: Sequence[Field], as_text: Collection[int] = (), *, shown: bool) -> list[Document]:
@@ -21,7 +21,6 @@ def spread(values: Values, fields: Sequence[Field], as_text: Collection[int] = (
     read = [Conditions(values, field) for field in fields]
     parts = [one.text() if at in as_text else one.typed for at, one in enumerate(read)]
     key = {f"k{at}": part for at, part in enumerate(parts)} if parts[1:] else parts[0]
-    # Under a parent that is null there is no value, so there is no need to ask for the parent.
     found = {
         "key": exactly({"$ifNull": [key, None]}, values.may_fold),
         "is_whole": {"$and": [{"$ne": [one.typed, None]} for one in read]},
@@ -49,7 +48,9 @@ def repeated(values: Values, fields: Sequence[Field]) -> list[Document]:
 def unlike(measure: Orphans) -> list[int]:
     """Where the two ends have different types. A number and a text meet as texts."""
     pairs = ({own.kind, other.kind} for own, other in zip(measure.fields, measure.targets, strict=True))
-    return [at for at, kinds in enumerate(pairs) if len(kinds) > 1 and kinds not in _ALIKE and kinds != {"", "string"}]
+    return [
+        at for at, kinds in enumerate(pairs) if len(kinds) > 1 and kinds not in _ALIKE and kinds.isdisjoint(CONTAINERS)
+    ]
 
 
 # What follows `spread` at the two ends of a foreign key.
@@ -59,9 +60,9 @@ POINTED_AT: list[Document] = [_WHOLE, {"$project": {"_id": 0, "key": 1, "is_hit"
 
 def orphans(*, shown: bool) -> list[Document]:
     """On the documents of both ends together."""
-    is_fine = {"$or": ["$is_hit", {"$not": ["$is_whole"]}]}
-    groups = {"_id": "$key", "rows": {"$sum": "$rows"}, "is_fine": {"$max": is_fine}}
+    figures = {"rows": {"$sum": "$rows"}, "whole": {"$sum": when("$is_whole", 1, 0)}, "is_hit": {"$max": "$is_hit"}}
+    groups = {"_id": "$key"} | figures
     if shown:
-        return [{"$group": groups | _EXAMPLE}, {"$match": {"is_fine": False}}, *_FEW]
-    totals = {"_id": None, "count": {"$sum": when("$is_fine", 0, "$rows")}, "total": {"$sum": "$rows"}}
+        return [{"$group": groups | _EXAMPLE}, {"$match": {"is_hit": None, "whole": {"$gt": 0}}}, *_FEW]
+    totals = {"_id": None, "count": {"$sum": when("$is_hit", 0, "$whole")}, "total": {"$sum": "$rows"}}
     return [{"$group": groups}, {"$group": totals}]

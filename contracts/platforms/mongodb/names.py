@@ -15,7 +15,7 @@ ID = "_id"
 # How many documents are looked at, at each end, and how many names are fetched at once.
 GLANCE = MOST_NAMES = 1000
 ANY = A_DOCUMENT._replace(spelled="BSON")
-_NAMES = x.mapped({"$objectToArray": "$$ROOT"}, "pair", "$$pair.k")
+_NAMES = x.let("pairs", {"$objectToArray": "$$ROOT"}, lambda pairs: f"{pairs}.k")
 _TYPES = {"string": "text", "objectId": "text", "binData": "bytes", "int": "int", "long": "bigint", "double": "double"}
 _TYPES |= {"decimal": "decimal", "number": "decimal", "bool": "boolean", "boolean": "boolean", "object": "object"}
 _TYPES |= {"date": "timestamptz", "timestamp": "timestamptz", "array": "array"}
@@ -49,7 +49,7 @@ class Names:
         self.seen = list(dict.fromkeys([*self.seen, *names[:MOST_NAMES]]))
 
     def _fetch(self, before: list[Document], names: x.Expression = _NAMES, **options: Any) -> list[str]:
-        stages = [
+        stages: list[Document] = [
             {"$project": {"name": names}},
             {"$unwind": "$name"},
             {"$group": {"_id": x.exactly("$name", self.collection.may_fold), "name": {"$first": "$name"}}},
@@ -58,19 +58,20 @@ class Names:
         ]
         return [row["name"] for row in self.session.aggregate(self.collection, [*before, *stages], **options)]
 
-    def _others(self) -> x.Expression:
-        known = x.literal([*self.seen, *self.assumed])
-        if not self.collection.may_fold:
-            return {"$setDifference": [_NAMES, known]}
-        exact = [x.mapped(names, "one", x.exactly("$$one", True)) for names in (_NAMES, known)]
-        return x.mapped({"$setDifference": exact}, "one", "$$one.is")
+    def _sets(self) -> list[x.Expression]:
+        """A document's names, and those that are known."""
+        sets = [_NAMES, x.literal([*self.seen, *self.assumed])]
+        return (
+            [x.mapped(names, "one", x.exactly("$$one", True)) for names in sets] if self.collection.may_fold else sets
+        )
 
     def watch(self, scan: Scan) -> Callable[[], bool]:
         """Once the scan has run, the function tells whether the guess was wrong."""
         if self.is_settled:
             return lambda: False
-        others = self._others()
-        has_others = scan.count(None, scan.values.named({"$gt": [{"$size": others}, 0]}))
+        others: x.Expression = {"$setDifference": self._sets()}
+        others = x.mapped(others, "one", "$$one.is") if self.collection.may_fold else others
+        has_others = scan.count(None, scan.values.named(x.no({"$setIsSubset": self._sets()})))
         holders = {
             name: scan.count(None, scan.values.named(x.no(x.is_a(x.member("$$ROOT", name), "missing"))))
             for name in self.assumed

@@ -71,7 +71,7 @@ class Session:
             raise
 
     def _command(self, name: str, value: object = 1, **rest: Any) -> Document:
-        return self.client.admin.command(name, value, read_preference=self.client.read_preference, **rest)
+        return dict(self.client.admin.command(name, value, read_preference=self.client.read_preference, **rest))
 
     def _listed(self) -> dict[str, Collection]:
         def entries(**options: bool) -> list[Document]:

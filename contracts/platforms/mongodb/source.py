@@ -111,7 +111,7 @@ def _identity(measure: m.Measure) -> Hashable:
     """The same after a table has started over, when its fields are made anew."""
     fields = tuple((found.column, found.top.name, found.read_as) for found in m.fields_of(measure))
     # True equals 1, but not as an allowed value.
-    return type(measure), fields, repr(measure.faults) if isinstance(measure, m.Faulty) else ""
+    return type(measure).__name__, fields, repr(measure.faults) if isinstance(measure, m.Faulty) else ""
 
 
 def _measured(table: _Reading, measures: Sequence[m.Measure]) -> tuple[Outcomes, bool]:

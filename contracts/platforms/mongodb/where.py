@@ -73,9 +73,9 @@ class _Translation:
         wanted ^= isinstance(node, exp.NEQ)
         if isinstance(node.this.unnest(), exp.Column):
             return self._compared(node.this, sign, node.expression, wanted)
-        if isinstance(node.expression.unnest(), exp.Column):
-            return self._compared(node.expression, _MIRRORED[sign], node.this, wanted)
-        refuse(node)
+        if not isinstance(node.expression.unnest(), exp.Column):
+            refuse(node)
+        return self._compared(node.expression, _MIRRORED[sign], node.this, wanted)
 
     def _column(self, node: exp.Expr) -> tuple[Field, str]:
         if not isinstance(node := node.unnest(), exp.Column) or not (field := self.narrowing.field(node)):
