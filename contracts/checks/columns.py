@@ -22,6 +22,12 @@ _BOUNDS = {
     "maximum": (">", "at most", "above"),
     "exclusiveMaximum": (">=", "below", "not below"),
 }
+_TIME_BOUNDS = {
+    "minimum": ("<", "not before", "before"),
+    "exclusiveMinimum": ("<=", "after", "not after"),
+    "maximum": (">", "not after", "after"),
+    "exclusiveMaximum": (">=", "before", "not before"),
+}
 _EXTENTS = {"Length": (m.LENGTH, "character"), "Items": (m.SIZE, "item"), "Properties": (m.SIZE, "property")}
 _A = {"integer": "a whole number", "object": "an object", "array": "an array", "string": "a text"}
 _A |= {"boolean": "true or false"}
@@ -93,7 +99,7 @@ def unique(type: str, fields: tuple[Field, ...]) -> Check:
 
 def _bounds(field: Field) -> Iterator[Check]:
     options = field.column.logical_type_options
-    for key, (breaks, kept, broken) in _BOUNDS.items():
+    for key, (breaks, kept, broken) in (_TIME_BOUNDS if field.kind in TEMPORAL else _BOUNDS).items():
         if key in options and (limit := field.domain.position(options[key])) is not None:
             text = as_text(options[key])
             yield each_value(field, key, f"is {kept} {text}", f"is {broken} {text}", m.Beyond(m.VALUE, breaks, limit))

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from contracts import classifications
-from contracts.runs.redaction import MASK, bare, redacted, spellings, words_of
+from contracts.checks.masking import MASK
+from contracts.runs.redaction import bare, redacted, spellings, words_of
 from contracts.runs.report import ERROR, PASSED, Check, Report, Sample
 from contracts.spec.classification import INTERNAL, above
 from contracts.spec.model import Contract, Located

@@ -7,9 +7,9 @@ import re
 import string
 from collections.abc import Iterable, Iterator, Set
 
+from contracts.checks.masking import MASK
 from meshgov.core.values import as_text
 
-MASK = "***"
 # The contract's keys that list values which rows really hold.
 _VALUES = ("examples", "enum", "validValues", "default")
 _PIECE = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*"|`[^`]*`)(?!\w)|\S+""")
@@ -18,25 +18,26 @@ _MASKS = re.compile(r"\*\*\*(?:\W? \*\*\*)+")
 _NUMBER = re.compile(r"\d[\d.,]*")
 # What the messages of checks are made of. A final s is implied.
 _PLAIN = """
-    a about above actual after against ago all allow allowed also an and another any are array as at authentication be
-    because been before below between binder boolean both bound break broken but by byte came can cannot cast catalog
-    cell character check checked closed column comma compared complete completed connect connection constraint contain
-    contract conversion convert converted could count csv data database date day decimal denied describe detected did
-    differ different directory do does driver duplicate duplicated each either element empty encoding end engine entries
-    entry equal error every exactly exist expected extra fail failed failure fewer field file filter first fit folder
-    follow for format found fresh freshness from function future given greater had has have header held here hold host
-    hour if ignored in index input install instead integer into invalid is it item json key kind know known lack larger
-    last latency latin-1 least left length less lie limit line list listed longer many mark match matched matches
-    maximum meshgov metric minimum minute missing model month more most multiple must name named need nested never newer
-    newest no none nor not nothing null number object of old older oldest on once one only open optional or other out
-    outside over parent parquet parse parsed parser password path pattern per percent permission place point port
-    present primary promise promised properties property quality query quote ran range reach reached read record refer
-    reference refused relation repeat repeated required result retention returned row rule run running same schema
-    second select separator server service should shorter since skipped skipping smaller so some source sql start string
-    such supported surplus syntax table test tested testing text than that the their them there these they this thousand
-    time timed timeout timestamp title to too total type unable under unexpected unique unknown unsupported up use used
-    user utf-16 utf-8 valid value version warning was week were when where which while whole will windows-1252 with
-    within without would written wrong year yet zone
+    a about above actual after against ago all allow allowed also ambiguous an and another answered any are array as at
+    authentication be because been before below between binder boolean both bound break broken but by byte call came can
+    cannot cast catalog cell character check checked choice closed column comma compared complete completed connect
+    connection constraint contain contract conversion convert converted could count cp1252 csv data database date day
+    decimal declared denied describe detected did differ different directory do does driver duplicate duplicated
+    duration each either element empty encoding end engine entries entry equal error every exactly exist expected extra
+    fail failed failure fewer field figure file filter first fit folder follow for format found fresh freshness from
+    function future give given greater had has have header held here hold host hour if ignored in index input install
+    instead integer into invalid is it item json key kind know known lack larger last latency latin-1 least left length
+    less lie limit line list listed longer look many mark match matched matches maximum meshgov metric minimum minute
+    missing model month more most multiple must name named need neither nested never newer newest no none nor not
+    nothing null number object of old older oldest on once one only open optional or order other out outside over parent
+    parquet parse parsed parser password path pattern per percent permission place point port present primary program
+    promise promised properties property quality query quote ran range reach reached read reading record refer reference
+    refused relation repeat repeated required rest result retention returned row rule run running same say schema second
+    see select separated separator server service several shorter should show since skipped skipping smaller so some
+    something source space sql stand start string such supported surplus syntax table test tested testing text than that
+    the their them there these they this thousand time timed timeout timestamp title to too took total twice type unable
+    under unexpected unique unknown unsupported up use used user utf-16 utf-8 valid value version warning was week were
+    what when where which while whole whose will windows-1252 with within without would written wrong year yet zone
 """
 PLAIN = frozenset(word + end for word in _PLAIN.split() for end in ("", "s"))
 

@@ -8,9 +8,9 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from contracts import queries as registry
+from contracts.checks.masking import MASK
 from contracts.runs import queries
 from contracts.runs.models import Run
-from contracts.runs.redaction import MASK
 from contracts.runs.report import PASSED, RESULTS, Check, Sample
 from meshgov.core.people.queries import actor_names
 from meshgov.core.teams.models import team_name

@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -58,8 +59,9 @@ def check(
 
     reports = {path: runs.format_of(path) for path in report or ()}
     with files.about(file):
-        contract = files.load_file(file, format=source_format, dialect=dialect).usable().contract
+        contract = files.load_file(file, format=source_format, dialect=dialect).checkable()
     servers = [catalogue.for_files(data)] if data and not server else _servers(contract, server, data)
+    send = _publisher() if publish else None
     options = Options(
         clock.now(),
         os.environ,
@@ -77,8 +79,8 @@ def check(
     print(runs.rendered(run, format, verbose=verbose))
     for path, kind in reports.items():
         files.overwrite(path, runs.rendered(run, kind, verbose=True) + "\n")
-    if publish:
-        _publish(run, contract)
+    if send:
+        send(run, contract)
     raise typer.Exit({"failed": 1, "error": 2, "warning": int(strict)}.get(run.result, 0))
 
 
@@ -100,10 +102,15 @@ def _bytes(size: str) -> int | None:
     return max(1, int(float(found[1]) * 2 ** {"m": 20, "g": 30}[found[2]])) if found[0] else None
 
 
-def _publish(run: "Run", contract: "Contract") -> None:
+def _publisher() -> "Callable[[Run, Contract], None]":
+    """A missing key is said at once, and not after a long run."""
     from contracts.checks.masking import masked
     from meshgov.cli.client import Client
 
     client = Client()
-    client.call("POST", "test-results", json=masked(run, contract).as_json())
-    note(f"Sent the results to {client.url}.")
+
+    def publish(run: "Run", contract: "Contract") -> None:
+        client.call("POST", "test-results", json=masked(run, contract).as_json())
+        note(f"Sent the results: {client.url}/runs/{run.id}")
+
+    return publish

@@ -53,9 +53,7 @@ def _said(check: Result) -> str:
     """A reason says what is wrong. What is skipped, or passes, needs its promise named."""
     if check.result == PASSED:
         return check.name
-    is_named = check.result == SKIPPED or (
-        (check.type in ("sql", "custom") or check.result == ERROR) and check.type != "presence"
-    )
+    is_named = (check.result in (SKIPPED, ERROR) or check.type == "sql") and check.type != "presence"
     share = f" (of {check.total_number:,})" if check.failed_number and check.total_number else ""
     return f"{check.name}: " * is_named + check.reason + share
 
@@ -75,11 +73,15 @@ def _samples(check: Result) -> list[str]:
     return [": ".join(filter(None, (_place(sample), _value(sample)))) for sample in check.samples]
 
 
+def _short(text: str) -> str:
+    return text if len(text) <= 108 else f"{text[:107]}…"
+
+
 def _text(run: Run, verbose: bool) -> str:
     lines = []
     for check in (check for check in run.checks if verbose or check.result != PASSED):
         lines += [f"{check.result:<8} {_where(check)}: {_said(check)} [{check.type}]"]
-        lines += [f"{'':<11}{sample}" for sample in _samples(check)]
+        lines += [f"{'':<11}{sample if verbose else _short(sample)}" for sample in _samples(check)]
     lines += [f"{'note':<8} {note}" for note in run.logs]
     seconds = (run.ended - run.started).total_seconds()
     return "\n".join(
@@ -118,13 +120,14 @@ def _page(run: Run) -> str:
         return [row(check) for check in run.checks if check.result in results]
 
     groups = [("Broken promises", rows(FAILED)), ("Could not be checked", rows(ERROR)), ("Warnings", rows(WARNING))]
+    groups += [("Not checked", rows(SKIPPED))]
     context = {
         "title": _title(run),
         "verdict": _verdict(run),
         "result": row(Result("", "", None, None, run.result)),
         "tally": _tally(run),
         "time": f"{run.started.day} {run.started:%B %Y at %H:%M} UTC",
-        "groups": [group for group in (*groups, ("Not checked", rows(SKIPPED))) if group[1]],
+        "groups": [(heading, some, any(one["samples"] for one in some)) for heading, some in groups if some],
         "passed": rows(PASSED),
         "notes": run.logs,
     }

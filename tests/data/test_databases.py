@@ -1,0 +1,195 @@
+"""What is particular to PostgreSQL, MySQL, SQLite and DuckDB."""
+
+import contextlib
+import sys
+
+import duckdb
+import pyarrow as pa
+import pytest
+
+from contracts.platforms.sql.warehouse import Warehouse
+from meshgov.demo.postgres import free_port
+from tests.data.helpers import broken, checked, column, faults, on, one, table
+
+
+def only(*names):
+    hosts = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in names]
+    return pytest.mark.parametrize("host", hosts, indirect=True)
+
+
+@pytest.fixture
+def queries(monkeypatch):
+    """Each query on the table `big`, with how many rows it brought."""
+    seen, execute = [], Warehouse.execute
+
+    def spy(self, query, seconds=None):
+        rows = execute(self, query, seconds)
+        seen.extend([len(rows)] * ('"big"' in query.replace("`", '"')))
+        return rows
+
+    monkeypatch.setattr(Warehouse, "execute", spy)
+    return seen
+
+
+@only("postgres", "mysql")
+def test_one_scan_does_all_and_only_failed_checks_fetch_rows(host, queries):
+    host.load("big", pa.table({"id": range(1000), "code": ["a"] * 1000}))
+    code = column("code", "string", required=True, pattern="^a$", enum=["a"], maxLength=1)
+    assert on(host, table("big", column("id", "integer", primaryKey=True, minimum=0), code)).result == "passed"
+    on(host, table("big", column("id", "integer", minimum=500), code), schema_only=True)
+    assert queries == [1]
+    assert faults(on(host, table("big", column("id", "integer", minimum=500), code))) == {"id minimum": 500}
+    assert queries == [1, 1, 5]
+
+
+@only("postgres")
+def test_postgresqls_own_types(host):
+    host.run("""
+        CREATE TYPE mood AS ENUM ('glad', 'sad'); CREATE TYPE place AS (city text, zip int);
+        CREATE DOMAIN amount AS numeric(9, 2); CREATE DOMAIN price AS amount; CREATE SCHEMA "Odd.one";
+        CREATE TABLE "Odd.one".native (id uuid, mood mood, moods mood[], price price, cost money, place place,
+            places place[], sizes int[], extra json, code char(3), host inet, wait interval, photo bytea);
+        INSERT INTO "Odd.one".native VALUES (gen_random_uuid(), 'sad', '{glad,sad}', -1, 2.5, ('Köln', NULL),
+            ARRAY[('Bonn', 1)::place], '{1,1,NULL}', '{"k": "7"}', 'a', '10.0.0.1', '1 day', 'x');
+        CREATE VIEW "Odd.one".seen AS TABLE "Odd.one".native;
+        GRANT USAGE ON SCHEMA "Odd.one" TO checker; GRANT SELECT ON "Odd.one".seen TO checker""")
+    place = [column("city", "string", maxLength=4), column("zip", "integer", required=True)]
+    columns = [
+        column("id", "string", format="uuid", unique=True),
+        column("mood", "string", enum=["glad", "other"]),
+        column("moods", "array", items=column("", "string", enum=["glad"])),
+        column("price", "number", minimum=0, multipleOf=0.01),
+        column("cost", "number", maximum=2),
+        column("place", "object", properties=place),
+        column("places", "array", items=column("", "object", properties=place)),
+        column("sizes", "array", uniqueItems=True, maxItems=2, items=column("", "integer", required=True)),
+        column("extra", "object", properties=[column("k", "integer")], unique=True),
+        column("code", "string", enum=["a"], maxLength=1),
+        column("host", "string", pattern="^10"),
+        column("wait", "string", required=True),
+        column("photo", "string", unique=True),
+    ]
+    found = faults(on(host, table("native", *columns, physicalName='"Odd.one".seen')))
+    assert found == dict.fromkeys(
+        (
+            *("mood enum", "moods enum", "price minimum", "cost maximum", "place.zip required"),
+            *("sizes uniqueItems", "sizes maxItems", "sizes required", "extra.k type"),
+        ),
+        1,
+    )
+
+
+@only("postgres")
+def test_a_column_that_may_not_be_read_hides_no_other(host):
+    host.run("""CREATE TABLE staff (age int, salary int); INSERT INTO staff VALUES (-1, -1);
+        REVOKE ALL ON staff FROM checker; GRANT SELECT (age) ON staff TO checker""")
+    run = on(host, table("staff", column("age", "integer", minimum=0), column("salary", "integer", minimum=0)))
+    assert (broken(run), one(run, "minimum", "salary").result) == ({"age minimum": 1}, "error")
+    assert "permission denied" in one(run, "minimum", "salary").reason
+
+
+@only("postgres", "mysql", "sqlite", "duckdb", "csv")
+@pytest.mark.parametrize(
+    "query",
+    [
+        "DELETE FROM {object}",
+        "SELECT count(*) FROM {object}; DROP TABLE {object}",
+        "WITH gone AS (DELETE FROM {object} RETURNING 1) SELECT count(*) FROM gone",
+        "SELECT count(*) FROM private",
+        "SELECT count(*) FROM read_csv('private.csv')",
+        "SELECT count(*) FROM {object} WHERE length(pg_read_file('private.csv')) > 0",
+    ],
+)
+def test_a_rule_reads_the_contracts_tables_and_does_nothing_else(host, query):
+    for name in ("own", "private"):
+        host.load(name, pa.table({"n": [1]}))
+    rules = [{"type": "sql", "query": query, "mustBeGreaterOrEqualTo": 0}, {"metric": "rowCount", "mustBe": 1}]
+    spec = table("own", column("n", "integer"), quality=rules)
+    assert [(one(run, "sql").result, one(run, "rowCount").result) for run in (on(host, spec), on(host, spec))] == [
+        ("error", "passed")
+    ] * 2
+
+
+@only("postgres", "mysql")
+def test_a_missing_or_wrong_password_is_named_and_never_shown(host):
+    user, password = host.environment
+    for given in ({user: "checker"}, {user: "checker", password: "sample-wrong"}):
+        (check,) = on(host, table("t", column("n")), environment=given).checks
+        assert (check.result, password in check.reason, "sample-wrong" in check.reason) == ("error", True, False)
+
+
+@only("postgres")
+def test_credentials_are_found_under_each_of_their_names(host):
+    host.load("t", pa.table({"n": [1]}))
+    user, password = host.environment.values()
+    for names in (
+        ("MESHGOV_SERVER_HERE_USER", "MESHGOV_SERVER_HERE_PASSWORD"),
+        ("DATACONTRACT_POSTGRES_USERNAME", "DATACONTRACT_POSTGRES_PASSWORD"),
+    ):
+        environment = dict(zip(names, (user, password), strict=True))
+        run = checked(host.server | {"host": "${DB_HOST:-127.0.0.1}"}, table("t", column("n")), environment=environment)
+        assert run.result == "passed"
+    assert "Set DB_HOST" in checked(host.server | {"host": "${DB_HOST}"}, table("t", column("n"))).checks[0].reason
+
+
+@pytest.mark.parametrize("type", ["postgres", "mysql"])
+def test_a_server_that_is_down_is_one_error(type):
+    server = {"type": type, "host": "127.0.0.1", "port": free_port(), "database": "shop", "schema": "public"}
+    run = checked(server, table("a", column("n")), table("b", column("n")), environment={"MESHGOV_MYSQL_USER": "u"})
+    assert [(check.result, str(server["port"]) in check.reason) for check in run.checks] == [("error", True)]
+
+
+def test_a_missing_driver_is_named(monkeypatch):
+    import contracts.platforms
+
+    monkeypatch.setitem(sys.modules, "pymysql", None)
+    monkeypatch.delattr(contracts.platforms, "mysql", raising=False)
+    for module in ("contracts.platforms.mysql", "contracts.platforms.warehouses.mysql"):
+        monkeypatch.delitem(sys.modules, module, raising=False)
+    run = checked({"type": "mysql", "host": "127.0.0.1", "port": free_port(), "database": "d"}, table("t", column("n")))
+    assert "pip install 'meshgov[mysql]'" in run.checks[0].reason
+
+
+@only("mysql")
+def test_mysqls_own_types(host):
+    host.running.run("""USE shop; CREATE TABLE native (paid tinyint(1), flag bit(1), size enum('S', 'M'), y year,
+        n bigint unsigned, name varchar(9) CHARACTER SET latin1, f float);
+        INSERT INTO native VALUES (1, 1, 'S', 2027, 18446744073709551615, 'Köln', 0.1),
+            (0, 0, 'M', 1999, 0, 'KOLN', 0)""")
+    columns = [
+        column("paid", "boolean", enum=[True]),
+        column("flag", "boolean"),
+        column("size", "string", enum=["s", "M"]),
+    ]
+    columns += [column("y", "integer", minimum=2000), column("n", "integer", maximum=2**64 - 2)]
+    columns += [column("name", "string", unique=True, maxLength=4, pattern="ö"), column("f", "number", maximum=0.1)]
+    assert faults(on(host, table("native", *columns))) == dict.fromkeys(
+        ("paid enum", "size enum", "y minimum", "n maximum", "name pattern"), 1
+    )
+
+
+@only("sqlite")
+def test_in_sqlite_each_value_has_a_type_of_its_own(host):
+    with contextlib.closing(host.connect()) as database:
+        database.executescript("CREATE TABLE loose (n integer); INSERT INTO loose VALUES (1), ('one'), (1.5), (-1)")
+    assert faults(on(host, table("loose", column("n", "integer", minimum=0)))) == {"n type": 2, "n minimum": 1}
+
+
+@pytest.mark.parametrize("type", ["sqlite", "duckdb"])
+def test_a_database_file_is_never_made_or_mistaken(type, tmp_path):
+    server, spec = {"type": type, "database": str(path := tmp_path / "shop.db")}, table("t", column("n"))
+    assert (str(path) in checked(server, spec).checks[0].reason, path.exists()) == (True, False)
+    path.write_text("n\n1\n" * 9000)
+    assert [(check.result, str(path) in check.reason) for check in checked(server, spec).checks] == [("error", True)]
+
+
+def test_duckdbs_views_and_schemas(tmp_path):
+    with duckdb.connect(path := str(tmp_path / "shop.duckdb")) as database:
+        database.execute("CREATE SCHEMA s; CREATE TABLE raw AS SELECT -1 n; CREATE VIEW s.T AS FROM shop.main.raw")
+    run = checked({"type": "duckdb", "database": path, "schema": "s"}, table("t", column("n", "integer", minimum=0)))
+    assert faults(run) == {"n minimum": 1}
+
+
+def test_a_platform_that_cannot_be_checked_is_an_error():
+    run = checked({"type": "sftp", "location": "sftp://127.0.0.1/x"}, table("t", column("n")))
+    assert (run.result, "type sftp" in run.checks[0].reason) == ("error", True)

@@ -1,0 +1,101 @@
+"""Which files make a table, Parquet, and the limit on memory."""
+
+import tempfile
+
+import duckdb
+import pytest
+
+from contracts.platforms.duck.engine import MB, Engine
+from tests.data.helpers import checked, column, faults, on_file, one, table
+
+N = column("n", "integer", minimum=0)
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def local(path, format="csv"):
+    return {"type": "local", "path": str(path), "format": format}
+
+
+@pytest.mark.parametrize("path", ["", "**/*.csv", "day=*"])
+def test_a_folder_or_a_glob_is_one_table_without_its_markers(tmp_path, path):
+    write(tmp_path, {"day=1/a.csv": "n\n-1\n", "day=2/b [1].csv": "n\n-2\n", "_SUCCESS": "", "day=1/.a.csv.crc": "x"})
+    assert faults(checked(local(tmp_path / path), table("t", N))) == {"n minimum": 2}
+
+
+def test_in_a_folder_each_table_has_the_files_named_after_it(tmp_path):
+    files = {"orders_2027.csv": "n\n-1\n", "orders/part-0.csv": "n\n-1\n", "order_items.csv": "n\n1\n"}
+    write(tmp_path, files | {"orders_archive.csv": "n\n-1\n"})
+    run = checked(local(tmp_path), table("orders", N), table("order_items", N), table("refunds", N))
+    assert [(c.model, c.result, c.failed_number) for c in run.failures] == [
+        ("orders", "failed", 2),
+        ("refunds", "error", None),
+    ]
+    assert "orders_archive.csv" in " ".join(run.logs)
+
+
+def test_a_relative_path_is_looked_for_beside_the_contract(tmp_path):
+    write(tmp_path, {"data/t.csv": "n\n-1\n"})
+    assert faults(checked(local("data/{model}.csv"), table("t", N), folder=tmp_path)) == {"n minimum": 1}
+
+
+@pytest.mark.parametrize(("path", "said"), [("nowhere.csv", "nowhere.csv"), ("*.parquet", "*.parquet"), ("", "no csv")])
+def test_no_file_is_never_green(tmp_path, path, said):
+    run = checked(local(tmp_path / path), table("t", N))
+    assert (run.result, said in run.checks[0].reason) == ("error", True)
+
+
+def test_parquet_files_are_united_by_name_with_their_partition_columns(tmp_path):
+    for day, select in (("2027-01-30", "1 n"), ("2027-01-31", "'x' note, unnest([1, -1]) n")):
+        (folder := tmp_path / f"day={day}").mkdir()
+        duckdb.connect().execute(f"COPY (SELECT {select}) TO '{folder}/0.parquet'")
+    run = on_file(tmp_path, N, column("note", "string", required=True), column("day", "date", maximum="2027-01-30"))
+    (sample,) = one(run, "minimum").samples
+    assert faults(run) == {"n minimum": 1, "note required": 1, "day maximum": 2}
+    assert (sample.row, sample.file.endswith("31/0.parquet")) == (2, True)
+
+
+def test_a_parquet_file_that_was_cut_off_is_named(tmp_path):
+    duckdb.connect().execute(f"COPY (FROM range(9) t(n)) TO '{(path := tmp_path / 't.parquet')}'")
+    path.write_bytes(path.read_bytes()[:-9])
+    run = on_file(path, N)
+    assert (run.result, "t.parquet" in run.checks[0].reason) == ("error", True)
+
+
+def test_past_its_memory_a_run_spills_to_disk_and_leaves_nothing_there(tmp_path, monkeypatch):
+    rows = "SELECT repeat(md5((n % 999_999)::text), 5) id FROM range(1_000_000) t(n)"
+    duckdb.connect().execute(f"COPY ({rows}) TO '{(path := tmp_path / 't.csv')}'")
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    spilt, close = [], Engine.close
+    monkeypatch.setattr(Engine, "close", lambda self: (spilt.extend(scratch.glob("*/spill/*")), close(self)))
+    run = on_file(path, column("id", "string", unique=True), memory=128 * MB)
+    path.unlink()
+    assert (faults(run), bool(spilt), list(scratch.iterdir())) == ({"id unique": 1}, True, [])
+
+
+def test_what_cannot_be_checked_is_listed_with_its_reason(tmp_path):
+    write(tmp_path, {"t.csv": "n,code\n1,a\n"})
+    rules = [
+        {"type": "text", "description": "Is plausible"},
+        {"type": "custom", "engine": "soda", "implementation": "x"},
+    ]
+    run = checked(
+        local(tmp_path / "t.csv"),
+        table("t", column("n", "integer", quality=rules), column("code", "string", format="iban")),
+        terms={"slaProperties": [{"property": "retention", "value": 3, "unit": "y"}]},
+    )
+    skipped = {check.type: check.reason for check in run.checks if check.result == "skipped"}
+    assert (run.result, set(skipped), all(skipped.values())) == (
+        "warning",
+        {"text", "custom", "format", "retention"},
+        True,
+    )
+
+
+def test_a_contract_without_tables_checks_nothing_and_says_so(tmp_path):
+    assert checked(local(tmp_path)).result == "error"
