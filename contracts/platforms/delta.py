@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from contracts.checks import measures as m
 from contracts.checks.fields import ALWAYS, Field, Subject
@@ -41,7 +42,7 @@ class Delta(Fetched):
         self.folder, self.stopped = folder, stopped
         self._key: list[Field] = []
         with self._reading():
-            address = folder if storage else Path(folder).resolve().as_uri()
+            address = quote(folder, safe=":/=") if storage else Path(folder).resolve().as_uri()
             self.table = deltalake.DeltaTable(address, storage_options=storage)
             if unknown := set(self.table.protocol().reader_features or ()) - _FEATURES:
                 raise self._unreadable(f"meshgov cannot read tables with {', '.join(sorted(unknown))}")

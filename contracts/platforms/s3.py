@@ -4,25 +4,22 @@ import bz2
 import gzip
 import io
 import lzma
-import threading
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from contracts.checks.source import Options
 from contracts.platforms.duck.data import Data, Parquet
 from contracts.platforms.files import finding
 from contracts.platforms.files.source import Files
 from contracts.platforms.objects.listing import listing
+from contracts.platforms.objects.ranges import RangeEngine
 from contracts.platforms.objects.store import SIDE_BY_SIDE, Object, Store
 from contracts.spec.model import Contract, Server, Table
-from meshgov.core.errors import Invalid, MeshError
-
-if TYPE_CHECKING:
-    from contracts.platforms.objects.ranges import Ranges
+from meshgov.core.errors import Invalid
 
 # What is fetched of a text file for its columns. It holds a whole block of bzip2.
 _START = 2**20
@@ -30,15 +27,13 @@ _PACKED: dict[bytes, Callable[[io.BytesIO], Any]] = {b"\x1f\x8b": gzip.open, b"B
 
 
 class Bucket(Files):
+    engine: RangeEngine
+
     def __init__(self, contract: Contract, server: Server, options: Options) -> None:
         super().__init__(contract, server, options)
-        try:
-            self.store = Store(self.settings, self.stopped)
-        except MeshError:
-            super().close()
-            raise
-        self._ranges: Ranges | None = None
-        self._mounting = threading.Lock()
+        self.engine.close()
+        self.store = Store(self.settings, self.stopped)
+        self.engine = RangeEngine(self.store, options)
 
     def open(self, table: Table) -> Data:
         location = finding.located(self.location, table)
@@ -47,15 +42,13 @@ class Bucket(Files):
         if finding.is_table(inside[0]):
             url = f"s3://{found.bucket}/{root}{inside[0]}".rstrip("/")
             return self.delta(url, self.store.for_delta(found.bucket))
-        if lake := next((name for name in found.objects if f"/{finding.LOG}" in f"/{name}"), None):
-            lake = lake.partition(finding.LOG)[0]
-            is_within = any(name.startswith(lake) for name in inside)
-            self.notes += [finding.in_a_table(f"s3://{found.bucket}/{root}{lake}".rstrip("/"))] * is_within
+        self.notes += [finding.in_a_table(found.lake)] * bool(found.lake)
         objects = [found.objects[name] for name in inside]
         with ThreadPoolExecutor(SIDE_BY_SIDE) as pool:
             is_parquet = list(pool.map(self._is_parquet, objects))
             if all(is_parquet):
-                return self._parquet(table, objects)
+                paths = self.engine.ranges.paths(objects)
+                return Parquet(self.engine, {path: one.url for path, one in zip(paths, objects, strict=True)}, table)
             if any(is_parquet):
                 detail = f"The files of {table.name} are Parquet and text. Name those of one format."
                 raise Invalid("mixed-formats", detail)
@@ -65,16 +58,6 @@ class Bucket(Files):
     def _is_parquet(self, one: Object) -> bool:
         format = self.format or finding.format_by_name(one.key)
         return format == finding.PARQUET if format else self.store.read(one, 0, 4) == b"PAR1"
-
-    def _parquet(self, table: Table, objects: list[Object]) -> Data:
-        from contracts.platforms.objects.ranges import Ranges
-
-        with self._mounting:
-            if self._ranges is None:
-                self._ranges = Ranges(self.store)
-                self.engine._database.register_filesystem(self._ranges)
-            files = {path: one.url for path, one in zip(self._ranges.paths(objects), objects, strict=True)}
-        return Parquet(self.engine, files, table)
 
     def _copy(self, one: Object) -> Path:
         target = self.engine.new_file()

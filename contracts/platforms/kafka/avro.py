@@ -12,7 +12,7 @@ from typing import Any
 
 import fastavro
 from fastavro.read import LOGICAL_READERS
-from fastavro.schema import SchemaParseException
+from fastavro.schema import SchemaParseException, UnknownType
 
 from contracts.formats.avro import writer
 from contracts.platforms.kafka.decoding import FRAME, Decoder, Undecodable, is_framed, within_limit
@@ -54,7 +54,8 @@ def parsed(schemas: Sequence[Any], origin: str, named: dict[str, Any] | None = N
     try:
         return [fastavro.parse_schema(_adapted(schema), named) for schema in schemas][-1]
     except (SchemaParseException, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise Invalid("invalid-schema", f"Cannot use the Avro schema of {origin}: {error}.") from None
+        why = f"it has no type {error}" if isinstance(error, UnknownType) else error
+        raise Invalid("invalid-schema", f"Cannot use the Avro schema of {origin}: {why}.") from None
 
 
 def _plain(value: object) -> object:

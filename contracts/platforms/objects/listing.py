@@ -21,6 +21,8 @@ class Listing(NamedTuple):
     # All that were seen, by their keys after the root.
     objects: dict[str, Object]
     is_folder: bool = False
+    # The Delta table whose files a glob picks, where the listing shows it.
+    lake: str = ""
 
 
 def listing(store: Store, location: str, format: str) -> Listing:
@@ -40,13 +42,16 @@ def listing(store: Store, location: str, format: str) -> Listing:
     root = fixed[: fixed.rfind("/") + 1]
     objects = _under(store, bucket, fixed, root)
     entries = _globbed(list(objects), key[len(root) :].rstrip("/").split("/"), format, only_folders=key == folder)
+    lakes = (name.partition(finding.LOG)[0] for name in objects if f"/{finding.LOG}" in f"/{name}")
+    within = (lake for lake in dict.fromkeys(lakes) if any(entry.startswith(lake) for entry in entries))
+    lake = next((f"s3://{bucket}/{root}{lake}".rstrip("/") for lake in within), "")
     # As on a disk, tables are told apart by the first step in which the entries differ.
     while entries and all(
         entry.rstrip("/").startswith(step := entries[0].partition("/")[0] + "/") for entry in entries
     ):
         root, entries = root + step, [entry.removeprefix(step) for entry in entries]
         objects = {name.removeprefix(step): one for name, one in objects.items() if name.startswith(step)}
-    return Listing(bucket, root, entries, objects)
+    return Listing(bucket, root, entries, objects, lake=lake)
 
 
 def _under(store: Store, bucket: str, prefix: str, root: str) -> dict[str, Object]:

@@ -7,6 +7,7 @@ import itertools
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 import fastavro
 import pyarrow as pa
@@ -54,7 +55,7 @@ class Registry(ThreadingHTTPServer):
 
 class _Answers(BaseHTTPRequestHandler):
     def do_GET(self):
-        login, answer = self.server.login, self.server.answers.get(self.path)
+        login, answer = self.server.login, self.server.answers.get(unquote(self.path))
         is_refused = login and self.headers["Authorization"] != f"Basic {base64.b64encode(login.encode()).decode()}"
         self.send_response(401 if is_refused else 200 if answer else 404)
         self.end_headers()
