@@ -44,6 +44,9 @@ class Info(Shape):
     individual_agreements: Text | None = None
 
 
+ONCE = ("once", "one-off", "one-time", "one off", "one time")
+
+
 class Price(Shape):
     amount: Amount
     currency: Name | None = None
@@ -51,9 +54,8 @@ class Price(Shape):
 
     def __str__(self) -> str:
         digits = f"{self.amount.normalize():,f}"
-        return (
-            " ".join(filter(None, [digits, self.currency, self.per and f"per {self.per}"])) if self.amount else "Free"
-        )
+        period = "once" if (self.per or "").strip().lower() in ONCE else self.per and f"per {self.per}"
+        return " ".join(filter(None, [digits, self.currency, period])) if self.amount else "Free"
 
 
 class ServiceLevel(Shape):

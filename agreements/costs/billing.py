@@ -11,10 +11,10 @@ from fractions import Fraction
 from dateutil.relativedelta import relativedelta
 
 from agreements.costs.models import Charge
+from agreements.terms import ONCE
 
 _MONTHS = {"month": 1, "mo": 1, "quarter": 3, "year": 12, "yr": 12, "annum": 12, "annual": 12}
 _HOURS = {"hour": 1, "day": 24, "dai": 24, "week": 168}
-_ONCE = ("once", "one-off", "one-time", "one off", "one time")
 # Where a currency's smallest unit is not a hundredth, by ISO 4217.
 _DIGITS = dict.fromkeys(("CLP", "ISK", "JPY", "KRW", "PYG", "UGX", "VND", "XAF", "XOF"), 0)
 _DIGITS |= dict.fromkeys(("BIF", "DJF", "GNF", "KMF", "RWF", "VUV", "XPF"), 0)
@@ -46,7 +46,7 @@ def _per(charge: Charge) -> str:
 
 def _periods(charge: Charge, until: datetime) -> Fraction | None:
     """How many times the price has fallen due by then."""
-    if (per := _per(charge)) in _ONCE:
+    if (per := _per(charge)) in ONCE:
         return Fraction(until > charge.starts_at and not charge.is_continuation)
     # From the agreement's start and not the charge's, so that a hand-over loses no cent to rounding.
     unit, start = re.sub("(ly|s)$", "", per), charge.agreement.starts_at or charge.starts_at
@@ -72,6 +72,6 @@ def lines(charge: Charge, now: datetime) -> Iterator[Line]:
         stop = min(end, month_of(start) + _MONTH)
         before, after = (_total(charge, currency, instant) for instant in (start, stop))
         amount = None if after is None or before is None else after - before
-        if amount or _per(charge) not in _ONCE:
+        if amount or _per(charge) not in ONCE:
             yield Line(f"{start:%Y-%m}", charge, currency, amount)
         start = stop

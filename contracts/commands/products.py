@@ -68,7 +68,8 @@ def _server_of(team_id: str | None, port: spec.OutputPort, settled: str) -> str:
     if contract is None:
         detail = f"The port {port.name} names the contract {port.contract_id}, which does not exist. Publish it first."
         raise Invalid("unknown-contract", detail, field="outputPorts")
-    if team_id not in (None, contract.team_id):
+    # A retired contract stays behind when its product is handed over.
+    if team_id not in (None, contract.team_id) and not (settled and contract.state == spec.RETIRED):
         detail = f"{contract} belongs to {team_name(contract.team_id)}. A port can only offer its own team's contract."
         raise Refused("not-your-contract", detail, field="outputPorts")
     server = contract.version.spec.server_named(port.server or settled)

@@ -1,5 +1,6 @@
 """`meshgov review`: the keep-or-remove list."""
 
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -8,7 +9,7 @@ from meshgov.cli import output
 from meshgov.cli.access import Reason
 from meshgov.cli.client import Client
 from meshgov.cli.output import Format, FormatOption, note, plain
-from meshgov.core.errors import Invalid
+from meshgov.core.errors import Invalid, Refused
 
 app = typer.Typer(help="Keep or remove inherited and overdue access. These call the server.", no_args_is_help=True)
 Ids = Annotated[list[str] | None, typer.Argument(metavar="[ID]...")]
@@ -88,6 +89,10 @@ def revokes(
 ) -> None:
     """Print the statements that revoke the old grants, each with its undo. What is not safe yet is commented out."""
     found = next((one for one in Client().call("GET", "review", "grants") if one["connection"] == connection), None)
+    if not found:
+        # A misspelt name must not look like a connection with nothing left to revoke. Not everybody may ask.
+        with suppress(Refused):
+            Client().call("GET", "connections", connection)
     if format is Format.json:
         output.show_json(found or {"connection": connection, "grants": [], "script": ""})
     elif found:
