@@ -67,6 +67,13 @@ def test_bad_messages_are_bad_rows_and_samples_name_partition_and_offset(broker)
     assert run.logs == ["Read 10 messages of t.", "Left out of t: 1 tombstone."]
 
 
+def test_partitions_of_many_fetches_are_each_read_once_and_whole(broker):
+    for partition, size in enumerate((1, 2500, 0, 20_000)):
+        broker.send("t", numbers(*range(partition * 10**6, partition * 10**6 + size)), partition)
+    run = on(broker, table("t", N | {"unique": True}))
+    assert (run.result, one(run, "unique").total_number) == ("passed", 22_501)
+
+
 def test_keys_that_appear_late_are_found(broker):
     broker.send("t", [*numbers(*range(300)), b'{"n": -1, "N": 1, "ssn": "\\ud800"}'])
     run = on(broker)

@@ -140,7 +140,8 @@ class Store:
 
     def for_delta(self, bucket: str) -> dict[str, str]:
         """All is settled here, so that `deltalake` looks for no credentials or region of its own."""
-        is_amazon = self.endpoint.endswith(".amazonaws.com") and re.match(r"https://s3[.-]", self.endpoint)
+        # It follows no redirect to the bucket's own region.
+        is_amazon = re.fullmatch(r"https://s3(\.[a-z0-9-]+)?\.amazonaws\.com/?", self.endpoint)
         found = {"aws_region": self.region if self.region != "aws-global" else "us-east-1"}
         found["aws_endpoint_url"] = f"https://s3.{found['aws_region']}.amazonaws.com" if is_amazon else self.endpoint
         found["allow_http"] = str(self.endpoint.startswith("http://")).lower()

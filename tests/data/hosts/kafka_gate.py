@@ -12,7 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-PRODUCE, FETCH, LIST_OFFSETS, METADATA, FIND_COORDINATOR = 0, 1, 2, 3, 10
+FETCH, LIST_OFFSETS, METADATA, FIND_COORDINATOR = 1, 2, 3, 10
 HANDSHAKE, VERSIONS, AUTHENTICATE = 17, 18, 36
 
 
@@ -51,12 +51,16 @@ class _Connection(socketserver.BaseRequestHandler):
     def handle(self):
         gate = self.server
         self.is_in = not gate.login
-        with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", gate.broker.port)) as self.mock:
-            with gate.tls.wrap_socket(self.request, server_side=True) if gate.tls else self.request as client:
-                with client.makefile("rb") as requests, self.mock.makefile("rb") as self.answers:
-                    while request := _frame(requests):
-                        answer = self.answer(request)
-                        client.sendall(len(answer).to_bytes(4) + answer)
+        with (
+            contextlib.suppress(OSError),
+            socket.create_connection(("127.0.0.1", gate.broker.port)) as self.mock,
+            gate.tls.wrap_socket(self.request, server_side=True) if gate.tls else self.request as client,
+            client.makefile("rb") as requests,
+            self.mock.makefile("rb") as self.answers,
+        ):
+            while request := _frame(requests):
+                answer = self.answer(request)
+                client.sendall(len(answer).to_bytes(4) + answer)
 
     def answer(self, request):
         gate, (kind, version) = self.server, struct.unpack(">hh", request[:4])
