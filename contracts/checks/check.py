@@ -45,7 +45,10 @@ class Check:
             verdict = self.judge
         elif isinstance(outcome, Measured):
             verdict = self.judge(outcome)
-            samples = _samples(outcome) if verdict.result != PASSED and outcome.count and with_samples else ()
+            try:
+                samples = _samples(outcome) if verdict.result != PASSED and outcome.count and with_samples else ()
+            except (Unmeasured, MeshError):
+                verdict = verdict._replace(reason=f"{verdict.reason}; the query for examples was refused")
         else:
             verdict = Verdict(SKIPPED if isinstance(outcome, Unsupported) else ERROR, str(outcome))
         result = WARNING if verdict.result == FAILED and not self.binds else verdict.result
@@ -53,10 +56,7 @@ class Check:
 
 
 def _samples(measured: Measured) -> tuple[Sample, ...]:
-    try:
-        found = measured.samples()
-    except (Unmeasured, MeshError):
-        return ()
+    found = measured.samples()
     return tuple(one._replace(value=_cut(one.value), key=_cut(one.key)) for one in found if one != Sample())
 
 

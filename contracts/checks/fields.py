@@ -140,7 +140,8 @@ class Subject:
             else:
                 self.unfound.append(Unfound(column, parent, [match.name for match in matches]))
         if holder.properties:
-            self.unknown += [(parent, name) for name in dict.fromkeys(one.name for one in held) if name not in used]
+            own = dict.fromkeys(one.name for one in held if not one.stored.is_implicit)
+            self.unknown += [(parent, name) for name in own if name not in used]
 
     def _add(self, found: Field) -> None:
         self.fields[found.column] = found

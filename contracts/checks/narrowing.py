@@ -27,8 +27,12 @@ def parse(text: str, server: Server) -> exp.Expr:
     raise Invalid("invalid-where", f"Cannot use --where: {failures[0]}.")
 
 
+def _steps(column: exp.Column) -> list[str]:
+    return [part.name for part in column.parts]
+
+
 def names_in(condition: exp.Expr) -> list[str]:
-    return [column.name for column in condition.find_all(exp.Column)]
+    return [".".join(_steps(column)) for column in condition.find_all(exp.Column)]
 
 
 class Narrowing:
@@ -36,9 +40,17 @@ class Narrowing:
         self.condition, self.subject = condition, subject
 
     def field(self, column: exp.Column) -> Field | None:
-        table = self.subject.table
-        is_here = not column.table or folded(column.table) in (folded(table.name), folded(table.physical))
-        return self.subject.columns.get(folded(column.name)) if is_here else None
+        """A column or a nested field, with or without its table."""
+        table, steps = self.subject.table, list(map(folded, _steps(column)))
+        is_qualified = steps[1:] and steps[0] in (folded(table.name), folded(table.physical))
+        return (self._at(steps[1:]) if is_qualified else None) or self._at(steps)
+
+    def _at(self, steps: list[str]) -> Field | None:
+        found = self.subject.columns.get(steps[0])
+        for step in steps[1:]:
+            inner = map(self.subject.fields.get, found.column.properties if found else ())
+            found = next((one for one in inner if one and step in (folded(one.name), folded(one.column.name))), None)
+        return found
 
     @property
     def applies(self) -> bool:

@@ -55,6 +55,8 @@ class Source:
     parses = False
     # Whether a column that holds only nulls may have got its type by accident, as in a file or a frame.
     guesses_types = False
+    # Otherwise INT, SMALLINT and BIGINT are names of one type.
+    has_integer_widths = True
 
     def __init__(self, contract: Contract, server: Server, options: Options) -> None:
         self.contract, self.server, self.options = contract, server, options

@@ -25,6 +25,8 @@ class Stored(NamedTuple):
     physical: Physical = Physical(OTHER)
     # An object's fields, an array's `items`, or a map's `key` and `value`. None where the type does not tell.
     inner: tuple[Held, ...] | None = None
+    # The platform adds it to every table, so a contract need not know it.
+    is_implicit: bool = False
 
     @property
     def is_float(self) -> bool:

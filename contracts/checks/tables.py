@@ -13,6 +13,7 @@ from contracts.checks.source import Source
 from contracts.checks.stored import NOTHING
 from contracts.spec.domain import Domain
 from contracts.spec.model import Column, Contract, Table, is_yes
+from contracts.spec.physical import INTEGER, physical
 from contracts.spec.quality import Rule
 from contracts.spec.references import ForeignKey, References, is_external
 from meshgov.core.names import split
@@ -29,7 +30,8 @@ def checks_of(subject: Subject, references: References, source: Source) -> list[
     for field in subject.fields.values():
         found += [Check("presence", _THERE, table.name, field.label, Verdict(PASSED))] * (field.role == NAMED)
         found += columns.type_check(field, guesses_types=source.guesses_types, schema_only=options.schema_only)
-        found += columns.value_checks(field)
+        has_width = source.has_integer_widths or physical(field.column.physical_type).family != INTEGER
+        found += [check for check in columns.value_checks(field) if has_width or check.type != "physicalType"]
         found += [
             rule_check(m.Query(Rule(r), table, field.column), field.label, (field,)) for r in field.column.quality
         ]

@@ -4,6 +4,7 @@ from contracts import events, queries
 from contracts.commands.ownership import owning_team, require_editor
 from contracts.models import Product
 from contracts.spec import product as spec
+from contracts.spec.model import RETIRED
 from meshgov.core import puts
 from meshgov.core.actors import Actor
 from meshgov.core.errors import Invalid, Refused
@@ -69,7 +70,7 @@ def _server_of(team_id: str | None, port: spec.OutputPort, settled: str) -> str:
         detail = f"The port {port.name} names the contract {port.contract_id}, which does not exist. Publish it first."
         raise Invalid("unknown-contract", detail, field="outputPorts")
     # A retired contract stays behind when its product is handed over.
-    if team_id not in (None, contract.team_id) and not (settled and contract.state == spec.RETIRED):
+    if team_id not in (None, contract.team_id) and not (settled and contract.state == RETIRED):
         detail = f"{contract} belongs to {team_name(contract.team_id)}. A port can only offer its own team's contract."
         raise Refused("not-your-contract", detail, field="outputPorts")
     server = contract.version.spec.server_named(port.server or settled)

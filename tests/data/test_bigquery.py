@@ -184,7 +184,7 @@ def test_where_may_use_the_time_of_loading(host):
     partitioned(host)
     assert "a condition on _PARTITIONTIME or _PARTITIONDATE" in error_of(on(host, EVENTS))
     run = on(host, EVENTS, where="_PARTITIONDATE >= '2000-01-01'")
-    assert faults(run) == {"id minimum": 2, "tags maxLength": 2}
+    assert (faults(run), "warning" in run.counts) == ({"id minimum": 2, "tags maxLength": 2}, False)
 
 
 @emulated

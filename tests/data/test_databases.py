@@ -175,6 +175,13 @@ def test_in_sqlite_each_value_has_a_type_of_its_own(host):
     assert faults(on(host, table("loose", column("n", "integer", minimum=0)))) == {"n type": 2, "n minimum": 1}
 
 
+@only("sqlite", "postgres")
+def test_a_physical_type_warns_of_values_that_it_cannot_hold(host):
+    host.load("wide", pa.table({"n": [2**40]}))
+    run = on(host, table("wide", column("n", "integer", physicalType="integer")))
+    assert run.result == {"sqlite": "passed", "postgres": "warning"}[host.server["type"]]
+
+
 @pytest.mark.parametrize("type", ["sqlite", "duckdb"])
 def test_a_database_file_is_never_made_or_mistaken(type, tmp_path):
     server, spec = {"type": type, "database": str(path := tmp_path / "shop.db")}, table("t", column("n"))

@@ -86,13 +86,8 @@ class Names:
 
         return settle
 
-    def held(self, wanted: Iterable[str] = ()) -> list[Held]:
-        return self._without_id([Held(name, ANY) for name in (*self.seen, *self.assumed)], wanted)
-
-    def _without_id(self, held: list[Held], wanted: Iterable[str] = ()) -> list[Held]:
-        """Every document has an `_id`, so it is no column unless somebody asks for it."""
-        asked = {*wanted, *(column.physical for column in self.table.properties)}
-        return [one for one in held if one.name != ID or ID in map(folded, asked)]
+    def held(self) -> list[Held]:
+        return _with_implicit_id((name, ANY) for name in (*self.seen, *self.assumed))
 
     def declared(self) -> list[Held]:
         """For `--schema-only`. Documents are looked at only if the validator leaves out a column of the contract."""
@@ -105,7 +100,11 @@ class Names:
             why = f"{self.collection.name} does not declare all columns"
             self.notes.append(f"{why}, so their names were taken from at most {2 * GLANCE:,} documents.")
             found = dict.fromkeys(self.seen or self.assumed, ANY) | found
-        return self._without_id([Held(*one) for one in found.items()])
+        return _with_implicit_id(found.items())
+
+
+def _with_implicit_id(held: Iterable[tuple[str, Stored]]) -> list[Held]:
+    return [Held(name, stored._replace(is_implicit=name == ID)) for name, stored in held]
 
 
 def _stored(schema: Mapping[str, Any], promised: str | None = None) -> Stored:

@@ -47,14 +47,7 @@ class MongoDb(Source):
                 return names.declared()
             names.glance()
             self.tables[table] = _Reading(names, Documents(session, collection, [], self.notes))
-        return self.tables[table].names.held(self._in_where())
-
-    def _in_where(self) -> list[str]:
-        if not self.options.where:
-            return []
-        from contracts.checks import narrowing
-
-        return narrowing.names_in(narrowing.parse(self.options.where, self.server))
+        return self.tables[table].names.held()
 
     def measure(
         self, subject: Subject, measures: Sequence[m.Measure], linked: Sequence[Field], where: "Narrowing | None"

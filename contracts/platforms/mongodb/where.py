@@ -80,8 +80,13 @@ class _Translation:
     def _column(self, node: exp.Expr) -> tuple[Field, str]:
         if not isinstance(node := node.unnest(), exp.Column) or not (field := self.narrowing.field(node)):
             refuse(node)
-        if x.is_path(field.name):
-            return field, field.name
+        steps, above = [field.name], field
+        while above.parent:
+            steps, above = [above.parent.name, *steps], above.parent
+        if all(map(x.is_path, steps)):
+            return field, ".".join(steps)
+        if field.parent:
+            refuse(node)
         return field, self.aliases.setdefault(field.name, f"_meshgov_{len(self.aliases)}")
 
     def _compared(self, column: exp.Expr, sign: str, other: exp.Expr, wanted: bool) -> Document:

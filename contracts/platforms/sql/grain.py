@@ -123,3 +123,10 @@ class Grain:
             columns = ["*"] * (depth > 0) + [f"{sql} AS {name}" for sql, name in layer.items()]
             query = f"SELECT {', '.join(columns) or '1 AS _one'} FROM {f'({query}) AS _l{depth}' if depth else source}"
         return query
+
+
+class Inline(Grain):
+    """Gives expressions in place of names, for a condition on the table itself."""
+
+    def let(self, sql: str, over: Iterable[str] = ()) -> str:
+        return f"({sql})"

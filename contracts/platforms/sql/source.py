@@ -11,7 +11,7 @@ from contracts.checks.fields import Field, Subject
 from contracts.checks.source import Options, Source
 from contracts.platforms.sql import regex
 from contracts.platforms.sql.dialect import Dialect
-from contracts.platforms.sql.grain import Grain
+from contracts.platforms.sql.grain import Grain, Inline
 from contracts.platforms.sql.plan import ByValue, Key, Plan, Scan, Test
 from contracts.spec.model import Contract, Server, Table
 
@@ -179,8 +179,12 @@ class SqlSource(Source):
         """What stands for a table in a SQL rule: its name, or a query in brackets."""
         if not (where := self.narrowings[table]):
             return self.relation(table)
-        condition = where.sql(self.dialect.name, lambda field: self.dialect.quoted(field.name))
-        return f"(SELECT * FROM {self.relation(table)} WHERE {condition})"
+        return f"(SELECT * FROM {self.relation(table)} WHERE {self.on_table(where)})"
+
+    def on_table(self, where: "Narrowing") -> str:
+        """The condition, in terms of the table's own columns."""
+        inline = Inline(self.dialect, "", names=self.grain(where.subject.table).names)
+        return where.sql(self.dialect.name, lambda field: inline.locate(field)[1].typed)
 
     def column_in_rules(self, field: Field) -> str:
         return self.dialect.quoted(field.name)

@@ -48,7 +48,7 @@ def _split(where: Narrowing | None) -> tuple[Narrowing | None, Narrowing | None]
     condition, plain, others = where.condition.unnest(), list[exp.Expr](), list[exp.Expr]()
     for term in condition.flatten() if isinstance(condition, exp.And) else [condition]:
         fields = filter(None, map(where.field, term.find_all(exp.Column)))
-        is_plain = all(field.fit == ALWAYS and field.stored.kind not in (DOCUMENT, OTHER) for field in fields)
+        is_plain = all(f.fit == ALWAYS and not f.parent and f.stored.kind not in (DOCUMENT, OTHER) for f in fields)
         (plain if is_plain else others).append(term)
     first, second = (Narrowing(exp.and_(*terms), where.subject) if terms else None for terms in (plain, others))
     return first, second
@@ -56,6 +56,7 @@ def _split(where: Narrowing | None) -> tuple[Narrowing | None, Narrowing | None]
 
 class BigQuery(Warehouse[Session]):
     dialect = BigQueryDialect()
+    has_integer_widths = False
     _session: Session | None = None
 
     def __init__(self, contract: Contract, server: Server, options: Options) -> None:
@@ -101,13 +102,14 @@ class BigQuery(Warehouse[Session]):
         if keys and (found.require_partition_filter or older_mark):
             self._partitions[table] = keys
         asked = [key for key in keys if key in _PSEUDO and re.search(rf"(?i)\b{key}\b", self.options.where)]
-        return [*map(_held, found.schema), *(Held(key, stored_as(_PSEUDO[key], _SYNONYMS)) for key in asked)]
+        pseudo = (Held(key, stored_as(_PSEUDO[key], _SYNONYMS)._replace(is_implicit=True)) for key in asked)
+        return [*map(_held, found.schema), *pseudo]
 
     def measure(
         self, subject: Subject, measures: Sequence[m.Measure], linked: Sequence[Field], where: Narrowing | None
     ) -> Mapping[m.Measure, m.Outcome]:
         fields = map(where.field, where.condition.find_all(exp.Column)) if where else ()
-        used = {folded(field.name) for field in fields if field}
+        used = {folded(field.top.name) for field in fields if field}
         if (keys := self._partitions.get(subject.table)) and not used & set(map(folded, keys)):
             raise unfiltered(subject.table.physical, " or ".join(keys))
         return super().measure(subject, measures, linked, where)

@@ -32,6 +32,7 @@ def _spellings(name: str) -> list[str]:
 
 class Snowflake(Warehouse[Connection]):
     dialect: SnowflakeDialect = SnowflakeDialect()
+    has_integer_widths = False
     _session: Connection | None = None
     # Each database and schema, as Snowflake spells them.
     _places: dict[tuple[str, ...], tuple[str, ...]]

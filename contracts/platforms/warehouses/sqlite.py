@@ -155,6 +155,7 @@ _FUNCTIONS = {
 
 class Sqlite(Warehouse[sqlite3.Connection]):
     dialect, levels = SqliteDialect(), ()
+    has_integer_widths = False
 
     @contextmanager
     def connect(self) -> Iterator[sqlite3.Connection]:
