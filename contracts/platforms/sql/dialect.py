@@ -2,7 +2,7 @@
 
 from datetime import UTC, tzinfo
 from fractions import Fraction
-from typing import NamedTuple, NoReturn
+from typing import TYPE_CHECKING, NamedTuple, NoReturn
 
 from contracts.checks import formats
 from contracts.checks.fields import Field
@@ -11,6 +11,9 @@ from contracts.checks.stored import A_DOUBLE, MOMENTS, Stored
 from contracts.platforms.sql import regex
 from contracts.spec.physical import TEXT
 from contracts.spec.spans import moment_of, shown, strptime_format
+
+if TYPE_CHECKING:
+    from sqlglot import exp
 
 _ISO_FORMATS = (None, "%Y-%m-%d", "%H:%M:%S", "%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S")
 
@@ -35,9 +38,15 @@ class Dialect:
     text_type, double_type = "VARCHAR", "DOUBLE"
     # Most platforms limit the columns of a result.
     widest = 900
+    # A pattern for the platform's own functions that read nothing but their arguments, in lower case.
+    plain_functions = ""
 
     def cannot(self, what: str) -> NoReturn:
         raise Unsupported(f"meshgov cannot {what} on {self.title}")
+
+    def why_unsafe(self, rule: "exp.Expr") -> str:
+        """What a SQL rule does that only on this platform reaches beyond the contract's tables."""
+        return ""
 
     def quoted(self, *steps: str) -> str:
         mark = self.quote_mark

@@ -28,11 +28,15 @@ class Flavour(NamedTuple):
     has_categories: bool = True
     most_repeats: int = 1000
     group: str = "(?:"
+    # Any one character, where a choice of two would use up the stack on a long text.
+    anything: str = ""
 
 
 RE2 = Flavour(r"\z", looks_around=False, has_boundaries=True)
 # Also PCRE and ICU.
 JAVA = Flavour(r"\z", looks_around=True)
+# Java's own engine, and Joni.
+JVM = JAVA._replace(anything=r"[\s\S]")
 POSTGRES = Flavour("$", looks_around=True, has_categories=False, most_repeats=255)
 POSIX = Flavour("$", looks_around=False, has_categories=False, group="(")
 
@@ -164,7 +168,8 @@ def _set(ranges: Ranges, flavour: Flavour) -> str:
     if not ranges:
         raise _Inexact
     if ranges[0][0] == 0:
-        return f"[^{_listed(lacking)}]" if (lacking := _others(ranges)) else f"{flavour.group}[^a]|a)"
+        anything = flavour.anything or f"{flavour.group}[^a]|a)"
+        return f"[^{_listed(lacking)}]" if (lacking := _others(ranges)) else anything
     if len(ranges) == 1 and ranges[0][0] == ranges[0][1]:
         return _character(ranges[0][0], r"\.^$*+?()[]{}|")
     return f"[{_listed(ranges)}]"

@@ -1,5 +1,6 @@
 """Spells a contract's SQL rule for a platform, with our own names for its tables."""
 
+import re
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
@@ -30,9 +31,11 @@ def spelled(query: Query, source: "SqlSource") -> str:
     for kind, why in sql_rules.problems(query.rule, query.table, query.column or query.table, contract):
         raise (Broken if kind == UNSAFE_SQL else Unsupported)(why)
     (tree,) = sql_rules.parsed(query.rule, contract, source.server.type)
+    if why := source.dialect.why_unsafe(tree):
+        raise Broken(f"the query {why}")
     for function in tree.find_all(exp.Func):
         is_qualified = isinstance(function.parent, exp.Dot) and function.arg_key == "expression"
-        if is_qualified or (isinstance(function, exp.Anonymous) and function.name.lower() not in _PLAIN):
+        if is_qualified or (isinstance(function, exp.Anonymous) and not _is_plain(function.name.lower(), source)):
             raise Broken(
                 f"the query calls {function.name or function.sql_name()}, which is no function that meshgov knows"
             )
@@ -47,6 +50,10 @@ def spelled(query: Query, source: "SqlSource") -> str:
     except SqlglotError as error:
         raise Broken(f"the query cannot be put in {source.dialect.title}'s SQL: {error}") from None
     return text if tree.args.get("limit") or not isinstance(tree, exp.Select) else f"{text} LIMIT 2"
+
+
+def _is_plain(name: str, source: "SqlSource") -> bool:
+    return name in _PLAIN or bool(name and re.fullmatch(source.dialect.plain_functions, name))
 
 
 def _name_table(node: exp.Table, table: Table, query: Query, source: "SqlSource") -> None:

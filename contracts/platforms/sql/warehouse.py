@@ -1,11 +1,15 @@
 """What the platforms with a catalog and connections share."""
 
+import math
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from contracts.checks.fields import folded
+from contracts.checks.measures import Broken
 from contracts.checks.source import Options
 from contracts.checks.stored import Held
 from contracts.platforms.settings import Settings
@@ -13,7 +17,7 @@ from contracts.platforms.sql.grain import Grain
 from contracts.platforms.sql.source import Row, SqlSource
 from contracts.spec.model import Contract, Server, Table
 from meshgov.core import names
-from meshgov.core.errors import Invalid
+from meshgov.core.errors import Invalid, MeshError, Unavailable
 from meshgov.core.words import did_you_mean, listed
 
 C = TypeVar("C")
@@ -110,3 +114,61 @@ class Warehouse(SqlSource, Generic[C]):
 
     def close(self) -> None:
         self._open.close()
+
+
+class Cluster(Warehouse[C]):
+    """A platform on which an account may be unable to set a time limit, so that queries are cancelled from here."""
+
+    _is_stopped = False
+
+    def place(self, key: str, default: str = "") -> str:
+        """A variable overrides the contract, as in datacontract-cli."""
+        return self.settings.secret(key.upper()) or default or self.settings.need(key)
+
+    def port(self, default: int) -> int:
+        if not (text := self.place("port", str(default))).isdecimal() or not 0 < int(text) < 2**16:
+            raise Invalid("incomplete-server", f"The port of the server {self.server.server} is no number.")
+        return int(text)
+
+    def switch(self, name: str) -> bool | None:
+        """None, where it is not set."""
+        if (text := self.settings.secret(name).lower()) not in ("", "true", "1", "yes", "false", "0", "no"):
+            raise Invalid("incomplete-server", f"{self.settings.variable(name)} must be true or false.")
+        return text in ("true", "1", "yes") if text else None
+
+    def file(self, name: str) -> str | None:
+        if (path := self.settings.secret(name)) and not Path(path).is_file():
+            raise Unavailable("missing-credential", f"{self.settings.variable(name)} names no file.")
+        return path or None
+
+    def execute(self, query: str, seconds: float | None = None) -> list[Row]:
+        deadline, done = time.monotonic() + (seconds or math.inf), threading.Event()
+
+        def is_over() -> bool:
+            return self._is_stopped or time.monotonic() >= deadline
+
+        def watch(connection: C) -> None:
+            # Again and again, since a query that is still being planned may not be found.
+            while not done.wait(0.2):
+                if is_over():
+                    with suppress(Exception):
+                        self.cancel(connection)
+
+        if not self._is_stopped:
+            with self._borrowed() as connection:
+                watcher = threading.Thread(target=watch, args=(connection,), daemon=True)
+                watcher.start()
+                try:
+                    return list(self.run(connection, query, seconds))
+                except (Broken, MeshError):
+                    if not is_over():
+                        raise
+                finally:
+                    done.set()
+                    watcher.join()
+        if self._is_stopped:
+            raise Unavailable("platform-busy", "The run was interrupted.")
+        raise Broken(f"the query took over {seconds:g} s")
+
+    def interrupt(self) -> None:
+        self._is_stopped = True
