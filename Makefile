@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: demo test test-install test-platforms lint benchmark benchmark-contracts benchmark-warehouse docs
+.PHONY: demo test test-install test-platforms lint benchmark benchmark-contracts benchmark-data benchmark-warehouse docs
 
 demo: .venv/.installed
 	$(BIN)/meshgov demo --port $(PORT) --open
@@ -38,10 +38,15 @@ benchmark-warehouse: .venv/.installed-dev
 	@scripts/need postgresql
 	$(BIN)/python -m benchmarks.warehouse
 
-benchmark-contracts: .venv/.installed-dev
-	$(PYTHON) -m venv .venv/peer
-	.venv/peer/bin/pip install --quiet datacontract-cli
+benchmark-contracts: .venv/.installed-dev .venv/peer/bin/datacontract
 	$(BIN)/python -m benchmarks.contracts "$(CONTRACT)" --peer .venv/peer/bin/datacontract
+
+benchmark-data: .venv/.installed-dev .venv/peer/bin/datacontract
+	$(BIN)/python -m benchmarks.data --peer .venv/peer/bin/datacontract
+
+.venv/peer/bin/datacontract:
+	$(PYTHON) -m venv .venv/peer
+	.venv/peer/bin/pip install --quiet 'datacontract-cli[csv,duckdb,parquet]'
 
 docs: export MESHGOV_HOME := .venv/scratch-home
 docs: .venv/.installed-dev

@@ -29,7 +29,7 @@ __all__ = ["Check", "Contract", "ContractBroken", "Error", "Report", "load"]
 def load(path: str | os.PathLike[str], *, format: str = "", dialect: str = "") -> "Contract":
     """Reads a contract in any format that the command line reads. Raises `Error` if it cannot be used."""
     with files.about(path):
-        return Contract(files.load_file(Path(path), format=format, dialect=dialect).checkable())
+        return Contract(files.load_file(Path(path), format=format, dialect=dialect).usable().contract)
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ class Check:
     measure: Measure | Orphans | Query | None = None
     # Otherwise data that breaks it only warns.
     binds: bool = True
+    # For a verdict that needs the measure only for its figures.
+    regardless: Verdict | None = None
 
     def result(self, outcome: Outcome | None = None, *, with_samples: bool = True) -> Result:
         samples: tuple[Sample, ...] = ()
@@ -50,7 +52,7 @@ class Check:
             except (Unmeasured, MeshError):
                 verdict = verdict._replace(reason=f"{verdict.reason}; the query for examples was refused")
         else:
-            verdict = Verdict(SKIPPED if isinstance(outcome, Unsupported) else ERROR, str(outcome))
+            verdict = self.regardless or Verdict(SKIPPED if isinstance(outcome, Unsupported) else ERROR, str(outcome))
         result = WARNING if verdict.result == FAILED and not self.binds else verdict.result
         return Result(self.type, self.name, self.model, self.field, result, *verdict[1:], samples)
 

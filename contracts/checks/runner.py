@@ -161,7 +161,7 @@ class _Pass:
     def _doubts(self, subject: Subject) -> Iterator[Result]:
         for doubt in self.source.doubts(subject):
             label, verdict = doubt.field.label if doubt.field else None, Verdict(WARNING, doubt.reason)
-            yield Check("reading", "has one reading", subject.table.name, label, verdict).result()
+            yield Check("reading", "is read in full, and in one way", subject.table.name, label, verdict).result()
 
     def _between(self, check: Check) -> Result:
         outcome: m.Outcome | None = None

@@ -72,8 +72,12 @@ def _absent(subject: Subject, unfound: Unfound, *, schema_only: bool) -> Iterato
     elif schema_only or unfound.parent:
         yield Check("presence", _THERE, name, label, Verdict(FAILED, f"the column is missing{hint}"))
     else:
-        reason = f"the column is missing{hint}"
-        yield Check("presence", _THERE, name, label, lambda rows: Verdict(FAILED, reason, *[rows.total] * 2), m.Rows())
+        missing = Verdict(FAILED, f"the column is missing{hint}")
+
+        def in_every_row(rows: m.Measured) -> Verdict:
+            return missing._replace(number=rows.total, total=rows.total)
+
+        yield Check("presence", _THERE, name, label, in_every_row, m.Rows(), regardless=missing)
     for rule in map(Rule, column.quality):
         yield rule_check(m.Query(rule, subject.table, column), label, f"{label} is missing")
 

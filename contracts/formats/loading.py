@@ -69,11 +69,6 @@ class Loaded:
         refuse(self.reviewed().obstacles)
         return self.whole()
 
-    def checkable(self) -> Contract:
-        """An unsafe SQL rule is never run, and need not keep the other checks from running."""
-        refuse([finding for finding in self.reviewed().obstacles if finding.rule != findings.UNSAFE_SQL])
-        return self.whole().contract
-
 
 def stem_of(name: str) -> str:
     return PurePath(name).name.lstrip(".").split(".")[0] or "contract"

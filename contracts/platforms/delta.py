@@ -116,7 +116,9 @@ class Delta(Fetched):
         terms = [
             Narrowing(term, where.subject) for term in (whole.flatten() if isinstance(whole, exp.And) else [whole])
         ]
-        terms = [term for term in terms if all(f.name in names and f.fit == ALWAYS for f in _named(term))]
+        terms = [
+            term for term in terms if all(f.name in names and f.fit == ALWAYS and not f.parent for f in _named(term))
+        ]
         if not (used := list(dict.fromkeys(field.name for term in terms for field in _named(term)))):
             return None
         with self._reading():

@@ -59,7 +59,7 @@ def check(
 
     reports = {path: runs.format_of(path) for path in report or ()}
     with files.about(file):
-        contract = files.load_file(file, format=source_format, dialect=dialect).checkable()
+        contract = files.load_file(file, format=source_format, dialect=dialect).usable().contract
     servers = [catalogue.for_files(data)] if data and not server else _servers(contract, server, data)
     send = _publisher() if publish else None
     options = Options(

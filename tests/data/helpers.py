@@ -30,7 +30,7 @@ def document(server, *tables, **rest):
 
 
 def checked(server, *tables, terms=None, opened=catalogue.opened, **options):
-    contract = load(json.dumps(document(server, *tables, **terms or {})).encode(), "c.json").checkable()
+    contract = load(json.dumps(document(server, *tables, **terms or {})).encode(), "c.json").usable().contract
     return runner.run(contract, contract.servers, opened, Options(NOW, **options))
 
 

@@ -7,7 +7,9 @@ import duckdb
 import pyarrow as pa
 import pytest
 
+from contracts.formats.loading import Loaded
 from contracts.platforms.sql.warehouse import Warehouse
+from meshgov.core.errors import Invalid
 from meshgov.demo.postgres import free_port
 from tests.data.helpers import broken, checked, column, faults, on, one, table
 
@@ -100,11 +102,15 @@ def test_a_column_that_may_not_be_read_hides_no_other(host):
         "SELECT count(*) FROM {object} WHERE length(pg_read_file('private.csv')) > 0",
     ],
 )
-def test_a_rule_reads_the_contracts_tables_and_does_nothing_else(host, query):
+def test_a_rule_reads_the_contracts_tables_and_does_nothing_else(host, query, monkeypatch):
     for name in ("own", "private"):
         host.load(name, pa.table({"n": [1]}))
     rules = [{"type": "sql", "query": query, "mustBeGreaterOrEqualTo": 0}, {"metric": "rowCount", "mustBe": 1}]
     spec = table("own", column("n", "integer"), quality=rules)
+    with pytest.raises(Invalid, match="SQL rule"):
+        on(host, spec)
+    # The engine does not rely on that refusal.
+    monkeypatch.setattr(Loaded, "usable", Loaded.whole)
     assert [(one(run, "sql").result, one(run, "rowCount").result) for run in (on(host, spec), on(host, spec))] == [
         ("error", "passed")
     ] * 2

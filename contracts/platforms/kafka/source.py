@@ -17,7 +17,6 @@ from contracts.platforms.kafka.cluster import Cluster, Message
 from contracts.platforms.kafka.registry import URL, Registry
 from contracts.platforms.kafka.topic import Topic
 from contracts.platforms.settings import Settings
-from contracts.spec.domain import Domain
 from contracts.spec.model import Contract, Server, Table
 from meshgov.core.errors import Invalid, MeshError, Unavailable
 
@@ -120,9 +119,7 @@ class Kafka(DuckSource):
         self, subject: Subject, measures: Sequence[m.Measure], linked: Sequence[Field], where: "Narrowing | None"
     ) -> Mapping[m.Measure, m.Outcome]:
         found = dict(super().measure(subject, measures, linked, where))
-        # The failure of a missing column needs the figure too.
-        lacks_column = any(Domain(one.column).required for one in subject.unfound if not one.parent)
-        if subject.table in self.cut and not lacks_column:
+        if subject.table in self.cut:
             found[m.Rows()] = self._in_part(subject.table)
         return found
 
