@@ -222,7 +222,7 @@ class Shared:
             endless = ENDLESS.replace("numbers", source.dialect.quoted(*source.above(), "numbers"))
             threading.Timer(1.5, source.interrupt).start()
             with pytest.raises((MeshError, Unmeasured)) as error:
-                source.execute(endless)
+                source.execute(endless, 600)
             raised.append(str(error.value))
             return source
 

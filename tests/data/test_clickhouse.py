@@ -127,6 +127,12 @@ def test_schema_only_reads_no_row(host):
     assert "was read" in one(on(host, spec), "minimum").reason
 
 
+def test_a_query_may_be_longer_than_the_usual_limit(host):
+    host.load("codes", pa.table({"code": ["0" * 100, "other"]}))
+    listed = {"metric": "invalidValues", "arguments": {"validValues": [f"{n:0100}" for n in range(3000)]}, "mustBe": 0}
+    assert faults(on(host, table("codes", column("code", "string", quality=[listed])))) == {"code invalidValues": 1}
+
+
 def test_final_reads_merged_rows(host):
     made(host, "versions", "id Int8", ["arrayJoin([1, 1])"], "ReplacingMergeTree ORDER BY id")
     spec = table("versions", column("id", "integer", primaryKey=True))
@@ -150,6 +156,14 @@ def test_a_late_rule_is_killed_where_no_limit_may_be_set(host):
         == "the query took over 0.3 s"
     )
     eventually(lambda: host.run("SELECT count() FROM system.processes") == "1\n")
+
+
+def test_a_late_rule_is_given_up_where_it_may_not_be_killed(host):
+    host.load("numbers", pa.table({"n": range(500)}))
+    spec = table("numbers", column("n"), quality=[rule(clusters.ENDLESS)])
+    run = on(host, spec, environment=account(host, "powerless"), rule_seconds=0.3)
+    host.run("KILL QUERY WHERE query LIKE 'SELECT%d.%' SYNC")
+    assert one(run, "sql").reason == "the query took over 0.3 s"
 
 
 def test_a_profile_that_guesses_is_overruled_or_refused(host):

@@ -121,9 +121,9 @@ def test_what_is_wrong_with_a_server_is_named(host):
     wrong = refusal(host.server, {"MESHGOV_SPARK_TOKEN": "not-the-p4ss"})
     assert "MESHGOV_SPARK_TOKEN" in wrong
     assert "MESHGOV_SPARK_TOKEN" in refusal(host.server, {})
-    gone = refusal(entry(location=f"sc://127.0.0.1:{free_port()}/;token=not-the-p4ss"), {})
+    gone = refusal(entry(location="${AT}"), {"AT": f"sc://127.0.0.1:{free_port()}/;token=not-the-p4ss"})
     assert "Check the host and the port" in gone
-    malformed = refusal(entry(location="sc://127.0.0.1:1/path;token=not-the-p4ss"), {})
+    malformed = refusal(entry(location="${AT}"), {"AT": f"sc://127.0.0.1:{free_port()}/path;token=not-the-p4ss"})
     assert "must look like" in malformed
     assert "p4ss" not in wrong + gone + malformed
     assert "is running here" in refusal(entry(location="local[1]"), {})
@@ -212,7 +212,9 @@ def test_a_late_rule_on_a_frame_is_cancelled(host, session):
     spec = table("numbers", column("n"), quality=[rule(clusters.ENDLESS)])
     run = on_frames({"numbers": session.sql("SELECT id AS n FROM range(500)")}, spec, rule_seconds=1)
     assert one(run, "sql").reason == "the query took over 1 s"
-    eventually(lambda: not host.session.sparkContext.statusTracker().getActiveJobsIds())
+    # A job counts as cancelled before its tasks have stopped.
+    executors = host.session.sparkContext._jsc.sc().statusTracker().getExecutorInfos
+    eventually(lambda: not sum(executor.numRunningTasks() for executor in executors()), 180)
 
 
 def test_frames_of_two_sessions_are_refused(host, session):

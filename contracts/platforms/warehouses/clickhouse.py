@@ -56,9 +56,9 @@ _FOR_JSON = {"output_format_json_quote_64bit_integers": "0", "output_format_json
 _HELPFUL = {
     "session_timezone": "UTC",
     "join_use_nulls": "1",
-    "max_query_size": str(2**24),
     "cancel_http_readonly_queries_on_client_close": "1",
 }
+_USUAL_SIZE = 250_000
 _WRONG_PASSWORD, _NO_DATABASE = (192, 193, 194, 516), 81
 _BUSY = (159, 201, 202, 209, 210, 279, 394)
 _COLUMNS = """SELECT name, type FROM system.columns
@@ -124,8 +124,6 @@ class ClickHouse(Cluster[_Session]):
         except (*_ERRORS, ValueError) as error:
             raise self._unusable(*_cause(error), token or password) from None
         with closing(client):
-            # A scan takes as long as it takes.
-            client.timeout = urllib3.Timeout(connect=10, read=None)  # type: ignore[attr-defined]
             yield self._prepared(_Session(client, {}))
 
     def _unusable(self, code: int | None, words: str, secret: str) -> MeshError:
@@ -156,9 +154,13 @@ class ClickHouse(Cluster[_Session]):
     def run(self, connection: _Session, query: str, seconds: float | None) -> Iterable[Row]:
         connection.query_id = f"meshgov-{uuid.uuid4()}"
         settings = connection.settings | {"query_id": connection.query_id}
+        if (size := len(query.encode())) > _USUAL_SIZE and connection.may_set("max_query_size"):
+            settings |= {"max_query_size": 2 * size}
         # Behind a load balancer, KILL may reach another replica.
         if seconds and connection.may_set("max_execution_time") and not connection.differs("max_execution_time", "0"):
             settings |= {"max_execution_time": seconds}
+        # A scan takes as long as it takes. A rule is given up even where the account may not kill it.
+        connection.client.timeout = urllib3.Timeout(connect=10, read=seconds and seconds + 2)  # type: ignore[attr-defined]
         try:
             return connection.client.query(query, settings=settings).result_rows
         except _ERRORS as error:

@@ -1,7 +1,7 @@
 """Checks tables and data frames on Spark."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from contracts.platforms.sql.plan import Plan
 from contracts.platforms.sql.source import Row
 from contracts.platforms.sql.warehouse import Cluster, named
 from contracts.platforms.warehouses import spark_session
-from contracts.platforms.warehouses.spark_session import ERRORS, FOR_RULES, Job, words
+from contracts.platforms.warehouses.spark_session import ERRORS, FOR_JOINS, FOR_RULES, Job, words
 from contracts.platforms.warehouses.spark_sql import SparkDialect, SparkPlan, stored_of
 from contracts.spec.model import Contract, Server, Table
 from meshgov.core import names
@@ -32,28 +32,39 @@ def _translated() -> Iterator[None]:
         raise m.Broken(words(error)) from None
 
 
+def _may_join(rule: str) -> bool:
+    import sqlglot
+
+    with suppress(sqlglot.errors.SqlglotError):
+        tree = sqlglot.parse_one(rule, "spark")
+        return len([*tree.find_all(sqlglot.exp.Table, sqlglot.exp.Join, sqlglot.exp.Lateral)]) > 1
+    return True
+
+
 class Spark(Cluster[Job]):
-    dialect = SparkDialect()
+    def __init__(self, contract: Contract, server: Server, options: Options) -> None:
+        try:
+            with _translated():
+                super().__init__(contract, server, options)
+                self.dialect = SparkDialect(has_variants=not self.session.version.startswith("3."))
+                with spark_session.SETTING:
+                    self._is_unusual = bool(spark_session.differing(self.session, FOR_RULES))
+        except (m.Broken, Unavailable) as why:
+            self.close()
+            raise (
+                why if isinstance(why, Unavailable) else Unavailable("unreachable", f"Cannot use Spark: {why}.")
+            ) from None
 
     @cached_property
     def session(self) -> Any:
         return self._open.enter_context(spark_session.reached(self.settings))
 
-    @contextmanager
-    def connect(self) -> Iterator[Job]:
-        session = self.session
-        try:
-            with _translated(), spark_session.SETTING:
-                self._is_unusual = bool(spark_session.differing(session, FOR_RULES))
-                self.dialect = SparkDialect(has_variants=not session.version.startswith("3."))
-                job = Job(session)
-        except m.Broken as why:
-            raise Unavailable("unreachable", f"Cannot use Spark: {why}.") from None
-        yield job
+    def connect(self) -> AbstractContextManager[Job]:
+        return nullcontext(Job(self.session))
 
     def execute(self, query: str, seconds: float | None = None) -> list[Row]:
         """A scan reads the session's settings as it starts, so none may start while they are changed for another."""
-        is_changed = self._is_unusual and (self.options.where or self._has_rules)
+        is_changed = seconds or (self._is_unusual and (self.options.where or self._has_rules))
         with spark_session.SETTING if is_changed else nullcontext():
             return super().execute(query, seconds)
 
@@ -62,7 +73,8 @@ class Spark(Cluster[Job]):
         return any("query" in rule for table in self.contract.tables for one in table.walk() for rule in one.quality)
 
     def run(self, connection: Job, query: str, seconds: float | None) -> Iterable[Row]:
-        with _translated():
+        slower = FOR_JOINS if seconds and _may_join(query) else {}
+        with _translated(), spark_session.changed(self.session, slower):
             return connection.rows(query, FOR_RULES if seconds or self.options.where else {})
 
     def cancel(self, connection: Job) -> None:
@@ -101,10 +113,8 @@ class Spark(Cluster[Job]):
                 raise m.Unsupported("it is a stream, which has no end. Check each batch, in foreachBatch")
             fields = frame.schema.fields
         padded = (one.name for one in fields if one.metadata.get("__CHAR_VARCHAR_TYPE_STRING", "").startswith("char"))
-        self._found[table], self.read_as[steps] = (
-            steps,
-            {name: f"rtrim({self.dialect.quoted(name)})" for name in padded},
-        )
+        self.read_as[steps] = {name: f"rtrim({self.dialect.quoted(name)})" for name in padded}
+        self._found[table] = steps
         return [Held(one.name, stored_of(one.dataType)) for one in fields]
 
     def plan(self, table: Table, measures: Iterable[m.Measure] = ()) -> Plan:

@@ -1,9 +1,9 @@
 """Reaches a Spark session, classic or Connect, and runs queries in it without leaving a trace."""
 
-import logging
 import re
 import threading
 import uuid
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
@@ -23,6 +23,8 @@ except ImportError:
 ERRORS = (PySparkException, Py4JError, OSError)
 # A contract's SQL means the same in every session.
 FOR_RULES = {"spark.sql.session.timeZone": "UTC", "spark.sql.ansi.enabled": "true"}
+# A compiled join never asks whether it was cancelled, and would keep its cores for hours.
+FOR_JOINS = {"spark.sql.codegen.wholeStage": "false"}
 _UTC = ("UTC", "Etc/UTC", "GMT", "Z", "+00:00")
 # Held while any session's settings are not its owner's.
 SETTING = threading.RLock()
@@ -62,7 +64,7 @@ def _for_parsing(query: str) -> dict[str, str]:
 
 
 @contextmanager
-def _set(session: Any, values: Mapping[str, str]) -> Iterator[None]:
+def changed(session: Any, values: Mapping[str, str]) -> Iterator[None]:
     with ExitStack() as undo:
         for key, value in values.items():
             if (before := session.conf.get(key, None)) is None:
@@ -92,7 +94,7 @@ class Job:
             with SETTING:
                 if changes := differing(session, {**_for_parsing(query), **wanted}):
                     after.callback(drop_view, session, view := unique_name())
-                    with _set(session, changes):
+                    with changed(session, changes):
                         session.sql(query).createTempView(view)
                     frame = session.table(view)
                 else:
@@ -146,10 +148,11 @@ def _active() -> Any:
 
 def _quieten() -> None:
     """It logs what it then raises."""
-    from pyspark.logger import PySparkLogger
+    with suppress(ImportError):
+        from pyspark.logger import PySparkLogger
 
-    for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
-        PySparkLogger.getLogger(name).setLevel(logging.CRITICAL)
+        for name in ("SQLQueryContextLogger", "DataFrameQueryContextLogger"):
+            PySparkLogger.getLogger(name).disabled = True
 
 
 @contextmanager
@@ -162,8 +165,7 @@ def _started(master: str) -> Iterator[Any]:
     except ERRORS as error:
         advice = "Check the location, and that Java is installed."
         raise Unavailable("unreachable", f"Cannot start Spark on {master}: {words(error)}. {advice}") from None
-    with suppress(ImportError):
-        _quieten()
+    _quieten()
     try:
         yield session
     finally:
@@ -173,7 +175,9 @@ def _started(master: str) -> Iterator[Any]:
 @contextmanager
 def _connected(address: str, settings: Settings) -> Iterator[Any]:
     try:
-        from pyspark.sql.connect.session import SparkSession as Remote
+        # It warns of versions of pandas, which is not used here.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            from pyspark.sql.connect.session import SparkSession as Remote
     except ImportError:
         raise missing_extra("Spark Connect", "spark") from None
 
@@ -187,6 +191,7 @@ def _connected(address: str, settings: Settings) -> Iterator[Any]:
         form = "sc://host:15002/;use_ssl=true"
         raise Invalid("incomplete-server", f"The location of {settings.server.server} must look like {form}.") from None
     client = session.client
+    _quieten()
     try:
         with _impatient(client):
             try:

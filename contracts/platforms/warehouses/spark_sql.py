@@ -105,6 +105,10 @@ class SparkDialect(Dialect):
     def exactly(self, text: str) -> str:
         return f"CAST({text} AS STRING)"
 
+    def finds(self, text: str, pattern: str) -> str:
+        """Java would look around between the halves of an emoji, unless the pattern has such a character itself."""
+        return super().finds(text, pattern + "\U0001f600{0}" * bool(re.search(r"\(\?<?!", pattern)))
+
     def member(self, sql: str, stored: Stored, name: str) -> str:
         return f"try_element_at({sql}, {self.text(name)})" if stored.kind == "map" else f"{sql}.{self.quoted(name)}"
 

@@ -97,12 +97,17 @@ class Trino(Cluster[_Session]):
         # With a token or a certificate the server knows who it is, and another name would ask to act as that user.
         user = self.settings.secret("USER") if self._way == "basic" else ""
         self.at = Location("trino", host, port, catalog, user)
-        options = {"user": user or None, "source": "meshgov", "timezone": "UTC", "request_timeout": (10, 120)}
+        options: dict[str, Any] = {
+            "user": user or None,
+            "source": "meshgov",
+            "timezone": "UTC",
+            "request_timeout": (10, 120),
+        }
         http = _Http()
         http.verify = self.file("SSLROOTCERT") or True
         options |= {"auth": self._login, "http_session": http}
         scheme = "https" if is_secure or port in (443, 8443) else "http"
-        connection = dbapi.connect(host=host, port=port, http_scheme=scheme, **options)
+        connection = dbapi.Connection(host, port, http_scheme=scheme, **options)
         with closing(connection):
             session = _Session(connection)
             try:

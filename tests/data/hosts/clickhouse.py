@@ -24,6 +24,7 @@ PROFILES = {
     "default": {},
     "checker": {},
     "reader": {"readonly": 1},
+    "powerless": {"readonly": 1},
     "guesser": {"count_distinct_implementation": "uniq", "read_overflow_mode": "break"},
     "locked_guesser": {"read_overflow_mode": "break", "readonly": 1},
 }
@@ -56,6 +57,8 @@ class Front(BaseHTTPRequestHandler):
     def answer(self, query, user, given):
         import chdb
 
+        if user == "powerless" and query.startswith("KILL"):
+            raise RuntimeError("Code: 497. DB::Exception: powerless: Not enough privileges. (ACCESS_DENIED)")
         # chdb makes up the ids of queries, so the client's own is kept in a comment.
         profile = {"log_comment": given.get("query_id", "")} | PROFILES[user]
         query = re.sub("^KILL QUERY WHERE query_id", "KILL QUERY WHERE Settings['log_comment']", query)
