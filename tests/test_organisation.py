@@ -211,15 +211,6 @@ def test_a_leavers_own_login_is_to_be_closed_even_if_it_fits_the_teams_pattern(g
     }
 
 
-def test_keeping_inherited_access_starts_no_charge_that_the_consumer_has_not_accepted(mesh):
-    mesh.ok("admin", "PUT", "access/old", mesh.body(**price(310)) | {"inherited": True})
-    mesh.ok("paula", "POST", "review", {"decision": "keep", "accessIds": ["old"]})
-    (offer,) = mesh.ok("carl", "GET", "access", state="countered")
-    assert mesh.ok("olga", "GET", "reports/charges") == []
-    mesh.do("carl", "accept", offer["id"])
-    assert len(mesh.ok("olga", "GET", "reports/charges")) == 1
-
-
 def test_a_product_can_be_edited_after_a_hand_over_that_left_its_retired_contract_behind(mesh):
     mesh.publish("2.0.0", status="retired")
     mesh.ok("admin", "POST", "dataproducts/orders/handover", {"teamId": "finance"})

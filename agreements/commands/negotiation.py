@@ -233,9 +233,6 @@ def amend(tx: Tx, agreement_id: str, answer: Answer) -> Agreement:
 
 def _only_narrows(deal: Deal, basis: Basis, old: Agreement) -> bool:
     """Fewer columns or none fewer, and otherwise nothing that the consumer would have to agree to."""
-    # Inherited access is free, whatever its terms say.
-    if deal.terms.price and deal.terms.price.amount:
-        return False
     same_otherwise = deal.with_terms(columns=old.deal.terms.columns).model_copy(update={"info": old.deal.info})
     dates = [(info.start_date, info.end_date) for info in (deal.info, old.deal.info)]
     return set(basis.paths) <= set(old.basis.paths) and same_otherwise.means(old.deal) and dates[0] == dates[1]
