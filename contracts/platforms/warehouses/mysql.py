@@ -44,6 +44,10 @@ class MySqlDialect(Dialect):
     def exactly(self, text: str) -> str:
         return f"CAST(CONVERT({text} USING utf8mb4) AS BINARY)"
 
+    def remainder(self, sql: str, divisor: str) -> str:
+        """MariaDB leaves a negative zero, which it does not take for 0."""
+        return f"ABS(MOD({sql}, {divisor}))"
+
     def length(self, text: str) -> str:
         return f"CHAR_LENGTH({text})"
 
@@ -55,11 +59,15 @@ class MySqlDialect(Dialect):
 
     def has_repeats(self, sql: str, stored: Stored) -> str:
         different = f"COUNT(DISTINCT {self.exactly('COALESCE(item, 0x6e756c6c)')})"
-        return f"(SELECT COUNT(*) > {different} FROM {_each(sql, '$[*]')})"
+        # MySQL refuses JSON_TABLE a bare name from an outer query, where that stands for an expression.
+        items = _each(f"JSON_EXTRACT({sql}, '$')", "$[*]")
+        return f"(SELECT COUNT(*) > {different} FROM {items})"
 
     def items(self, source: str, name: str, stored: Stored, role: str, carried: str) -> str:
         each = _each(f"JSON_KEYS({name})" if role == KEY else name, "$[*]" if role in (ITEMS, KEY) else "$.*")
-        return f"SELECT {carried}item FROM {source}, {each}"
+        # The LIMIT keeps MySQL from merging the two queries, after which it would refuse JSON_TABLE its argument.
+        arrays = f"(SELECT {carried}{name} FROM {source} LIMIT {2**64 - 1}) AS _a"
+        return f"SELECT _a.*, item FROM {arrays}, {each}"
 
     def document(self, sql: str) -> str:
         return f"CASE WHEN JSON_TYPE({sql}) <> 'NULL' THEN {sql} END"
