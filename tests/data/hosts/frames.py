@@ -31,6 +31,10 @@ def polars(folder):
 
 def pandas(folder):
     def as_people_make_it(table):
-        return pd.DataFrame(table.to_pylist(), columns=table.column_names)
+        # Beside a null, pandas would round a big integer to a float.
+        kinds = {field.name: "Int64" for field in table.schema if field.type == "int64"}
+        return pd.DataFrame(
+            {name: pd.Series(values, dtype=kinds.get(name)) for name, values in table.to_pydict().items()}
+        )
 
     return contextlib.nullcontext(InMemory(as_people_make_it, ["NaN"]))
