@@ -109,6 +109,9 @@ class Dialect:
     def remainder(self, sql: str, divisor: str) -> str:
         return f"MOD({sql}, {divisor})"
 
+    def floor(self, sql: str, stored: Stored) -> str:
+        return f"FLOOR({sql})"
+
     def may_be_nan(self, stored: Stored) -> bool:
         return stored.is_float
 

@@ -102,6 +102,10 @@ class SparkDialect(Dialect):
     def is_midnight(self, sql: str) -> str:
         return f"{_wall(sql)} = CAST({self.as_day(sql)} AS TIMESTAMP_NTZ)"
 
+    def floor(self, sql: str, stored: Stored) -> str:
+        """Of a float it is a BIGINT, which may overflow. One that large has no fraction."""
+        return f"IF(ABS({sql}) < 9e15D, CAST(FLOOR({sql}) AS DOUBLE), {sql})" if stored.is_float else f"FLOOR({sql})"
+
     def exactly(self, text: str) -> str:
         return f"CAST({text} AS STRING)"
 
