@@ -181,6 +181,14 @@ def test_in_sqlite_each_value_has_a_type_of_its_own(host):
     assert faults(on(host, table("loose", column("n", "integer", minimum=0)))) == {"n type": 2, "n minimum": 1}
 
 
+@only("sqlite")
+def test_in_sqlite_a_bare_name_after_in_reads_no_table(host):
+    for name in ("own", "private"):
+        host.load(name, pa.table({"n": [1]}))
+    rule = {"type": "sql", "query": "SELECT count(*) FROM own WHERE n IN private", "mustBe": 1}
+    assert "name after IN" in one(on(host, table("own", column("n"), quality=[rule])), "sql").reason
+
+
 @only("sqlite", "postgres")
 def test_a_physical_type_warns_of_values_that_it_cannot_hold(host):
     host.load("wide", pa.table({"n": [2**40]}))

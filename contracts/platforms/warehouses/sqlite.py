@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
 from contracts.checks import formats
 from contracts.checks.fields import CONTAINERS, KEY, Field
@@ -36,12 +37,21 @@ from contracts.spec.model import Table
 from contracts.spec.spans import strptime_format
 from meshgov.core.errors import Unavailable
 
+if TYPE_CHECKING:
+    from sqlglot import exp
+
 _KINDS = {"number": "'integer', 'real'", "boolean": "'true', 'false'", "string": "'text'"}
 
 
 class SqliteDialect(Dialect):
     title, name = "SQLite", "sqlite"
     text_type, double_type = "TEXT", "REAL"
+
+    def why_unsafe(self, rule: "exp.Expr") -> str:
+        from sqlglot import exp
+
+        is_named = any(node.args.get("field") for node in rule.find_all(exp.In))
+        return "has a name after IN, which SQLite takes for a table. Write a SELECT" if is_named else ""
 
     def may_be_nan(self, stored: Stored) -> bool:
         return False
