@@ -48,7 +48,8 @@ class Check:
         elif isinstance(outcome, Measured):
             verdict = self.judge(outcome)
             try:
-                samples = _samples(outcome) if verdict.result != PASSED and outcome.count and with_samples else ()
+                is_shown = verdict.result not in (PASSED, SKIPPED) and outcome.count and with_samples
+                samples = _samples(outcome) if is_shown else ()
             except (Unmeasured, MeshError):
                 verdict = verdict._replace(reason=f"{verdict.reason}; the query for examples was refused")
         else:

@@ -52,7 +52,7 @@ def type_check(field: Field, *, guesses_types: bool, schema_only: bool) -> Itera
     if not field.kind:
         return
     wanted = a_value_of(field.kind)
-    if field.kind in TEMPORAL and field.domain.format:
+    if field.kind in TEMPORAL and strptime_format(field.domain.format):
         wanted += f" written as {field.domain.format}"
     why = f"the column is {field.stored.spelled}, which is not {wanted}"
 

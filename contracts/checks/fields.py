@@ -8,7 +8,7 @@ from functools import cached_property
 
 from contracts.checks.stored import A_DOCUMENT, CELL, DOCUMENT, LOOSE, NOTHING, Held, Stored
 from contracts.spec.domain import TEMPORAL, Domain, zone_named
-from contracts.spec.model import Column, Element, Table
+from contracts.spec.model import Column, Table
 from contracts.spec.physical import JSON, OTHER, TEXT
 
 # Whether the values of a column have the promised type.
@@ -40,7 +40,8 @@ class Field:
         """The logical type that its values are read as. Nothing, where any will do."""
         promised = self.domain.stored
         holds_any = self.domain.type == "string" and promised and promised.family == JSON
-        return self.read_as or ("" if holds_any or self.column.variants else self.domain.type)
+        kind = {"vector": "array"}.get(self.domain.type, self.domain.type)
+        return self.read_as or ("" if holds_any or self.column.variants else kind)
 
     @property
     def zone(self) -> tzinfo:
@@ -113,7 +114,7 @@ class Subject:
     unknown: list[tuple[Field | None, str]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._bind(self.table, None, self.held)
+        self._bind(self.table.properties, None, self.held)
 
     @property
     def key(self) -> list[Field]:
@@ -129,17 +130,17 @@ class Subject:
         by_name = {folded(found.column.name): found for found in own}
         return {folded(found.name): found for found in others} | by_name | {folded(found.name): found for found in own}
 
-    def _bind(self, holder: Element, parent: Field | None, held: Sequence[Held]) -> None:
-        names, taken = Names(held), frozenset(column.physical for column in holder.properties)
+    def _bind(self, columns: Sequence[Column], parent: Field | None, held: Sequence[Held]) -> None:
+        names, taken = Names(held), frozenset(column.physical for column in columns)
         used: set[str] = set()
-        for column in holder.properties:
+        for column in columns:
             matches = names.find(column.physical, taken)
             used.update(match.name for match in matches)
             if len(matches) == 1:
                 self._add(Field(self.table, column, *matches[0], parent))
             else:
                 self.unfound.append(Unfound(column, parent, [match.name for match in matches]))
-        if holder.properties:
+        if (parent.column if parent else self.table).properties:
             own = dict.fromkeys(one.name for one in held if not one.stored.is_implicit)
             self.unknown += [(parent, name) for name in own if name not in used]
 
@@ -147,18 +148,26 @@ class Subject:
         self.fields[found.column] = found
         if found.fit == NEVER or found.stored.kind == NOTHING:
             return
-        if found.column.properties:
-            self._bind(found.column, found, list(_members(found)))
+        if columns := _named_in(found):
+            self._bind(columns, found, list(_members(found, columns)))
         inner = dict(found.stored.inner or ())
         for role, part in found.column.parts.items():
             self._add(Field(self.table, part, "", inner.get(role, A_DOCUMENT), found, role))
 
 
-def _members(found: Field) -> Iterator[Held]:
+def _named_in(found: Field) -> list[Column]:
+    """An object may require a key that it does not describe."""
+    own = found.column.properties
+    required = found.column.logical_type_options.get("required", ()) if found.kind == "object" else ()
+    known = {column.name for column in own}
+    return [*own, *(Column({"name": name, "required": True}) for name in required if name not in known)]
+
+
+def _members(found: Field, columns: list[Column]) -> Iterator[Held]:
     """In a document or a map any key may occur, so each that the contract names is looked for."""
     inner = found.stored.inner
     if found.stored.kind == "object" and inner is not None:
         yield from inner
     else:
         stored = dict(inner or ()).get(VALUE, A_DOCUMENT)
-        yield from (Held(column.physical, stored) for column in found.column.properties)
+        yield from (Held(column.physical, stored) for column in columns)

@@ -10,7 +10,7 @@ TIME = r"([01][0-9]|2[0-3]):[0-5][0-9](:[0-5][0-9](\.[0-9]{1,9})?)?"
 ZONE = "([Zz]|[-+](0[0-9]|1[0-4])(:?[0-5][0-9])?)"
 ISO = {"date": f"^{DATE}$", "time": f"^{TIME}$", "timestamp": f"^{DATE}([T ]{TIME}{ZONE}?)?$"}
 # Found at the end of a time that says its zone.
-WITH_ZONE = r":[0-9]{2}(\.[0-9]+)? ?([Zz]|UTC|GMT|[-+][0-9]{2}(:?[0-9]{2})?) *$"
+WITH_ZONE = r":[0-9]{2}(\.[0-9]+| [AP]M)? ?([Zz]|UTC|GMT|[-+][0-9]{2}(:?[0-9]{2})?) *$"
 
 _GROUP, _LABEL = "[0-9A-Fa-f]{1,4}", "[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
 _LAST_TWO = f"({_GROUP}:{_GROUP}|{FORMATS['ipv4'][1:-1]})"

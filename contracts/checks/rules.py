@@ -9,6 +9,7 @@ from contracts.checks import measures as m
 from contracts.checks.check import Check, Verdict, sentence, skipped
 from contracts.checks.fields import Field
 from contracts.checks.results import ERROR, FAILED, PASSED
+from contracts.checks.stored import CELL
 from contracts.spec.quality import Rule
 from contracts.spec.spans import exact
 from meshgov.core.values import as_text
@@ -45,12 +46,12 @@ def rule_check(query: m.Query, label: str | None, fields: tuple[Field, ...] | st
         return check(lambda found: _counted(rule, found), m.Duplicates(fields))
     if len(fields) > 1:
         return check(skipped(f"{rule.metric} counts in one column. Give each column a rule of its own"))
-    if not (faults := _faults(rule)):
+    if not (faults := _faults(rule, fields[0])):
         return check(skipped("it gives neither validValues nor a pattern"))
     return check(lambda found: _counted(rule, found), m.Faulty(fields[0], faults))
 
 
-def _faults(rule: Rule) -> tuple[m.Fault, ...]:
+def _faults(rule: Rule, field: Field) -> tuple[m.Fault, ...]:
     def values(given: list[object]) -> tuple[object, ...]:
         return tuple(as_text(v) if isinstance(v, list | dict) else v for v in given if v is not None)
 
@@ -59,7 +60,9 @@ def _faults(rule: Rule) -> tuple[m.Fault, ...]:
         return (m.Null(),)
     if rule.metric == "missingValues":
         missing = arguments.get("missingValues", [None, ""])
-        return (*[m.Null()] * (None in missing), m.Listed(values(missing)))
+        # In a CSV file, the empty text is read as null.
+        has_null = None in missing or ("" in missing and field.stored.kind == CELL)
+        return (*[m.Null()] * has_null, m.Listed(values(missing)))
     unlisted = [m.Unlisted(values(arguments["validValues"]))] if "validValues" in arguments else []
     return (*unlisted, *([m.Unmatched(arguments["pattern"])] if "pattern" in arguments else []))
 
@@ -89,6 +92,9 @@ def _row_count(rule: Rule, rows: int) -> Verdict:
 def _answered(rule: Rule, answer: object) -> Verdict:
     if answer is None or (isinstance(answer, float | Decimal) and not math.isfinite(answer)):
         return Verdict(ERROR, f"the query answered {'NULL' if answer is None else answer}, which is no figure")
+    if isinstance(answer, float) and not answer.is_integer():
+        # Without the noise in its last bits, so that 0.1 + 0.2 is 0.3.
+        answer = float(f"{answer:.15g}")
     number = Fraction(answer) if isinstance(answer, Decimal | bool) else exact(answer)
     value = str(answer) if number is None else int(number) if number.denominator == 1 else float(number)
     if rule.limits and number is None:

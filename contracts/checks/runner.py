@@ -100,7 +100,7 @@ class _Pass:
         results = [result for one in done for result in one.results]
         if self.options.schema_only:
             return results
-        if self.whole:
+        if self.whole and len(self.whole) < len(self.wanted):
             self.source.notes.append(f"All rows of {listed(self.whole)} are checked: --where names other columns.")
         keys = (key for key in self.references.foreign_keys() if key.table in subjects)
         later = [tables.link_check(key, self.contract, subjects) for key in keys]
@@ -140,7 +140,8 @@ class _Pass:
             except m.Unsupported as why:
                 return _Checked([_unreached(table, skipped(str(why)))])
             except (m.Broken, MeshError) as error:
-                return _Checked([_unreached(table, Verdict(ERROR, str(error)))])
+                is_narrowed = self.condition and isinstance(error, m.Broken) and "--where" not in str(error)
+                return _Checked([_unreached(table, Verdict(ERROR, f"{error}{' (with --where)' * bool(is_narrowed)}"))])
 
     def _read(self, subject: Subject) -> _Checked:
         checks = tables.checks_of(subject, self.references, self.source)
@@ -151,7 +152,9 @@ class _Pass:
             c.measure for c in checks if c.measure and not isinstance(c.measure, m.Query | m.Orphans)
         )
         linked = tables.linked(subject, self.references)
-        found = self.source.measure(subject, list(wanted), linked, self._narrowing(subject))
+        found = self.source.measure(subject, list(wanted), linked, where := self._narrowing(subject))
+        if where and isinstance(rows := found.get(m.Rows()), m.Measured) and not rows.total:
+            self.source.notes.append(f"No row of {subject.table.name} meets --where.")
         outcomes: dict[object, m.Outcome] = {measure: outcome for measure, outcome in found.items()}  # noqa: C416
         now = (check for check in checks if not isinstance(check.measure, m.Query))
         results = [check.result(outcomes.get(check.measure), with_samples=self.options.samples) for check in now]

@@ -37,19 +37,34 @@ def checks_of(subject: Subject, references: References, source: Source) -> list[
         ]
     for unfound in subject.unfound:
         found += _absent(subject, unfound, schema_only=options.schema_only)
+    if (
+        subject.unfound
+        and not subject.fields
+        and not any(u.rivals or Domain(u.column).required for u in subject.unfound)
+    ):
+        found[0].judge = Verdict(ERROR, "the data has none of the table's columns, so no value can be checked")
     found += [*_unknown(subject), *_keys_and_rules(subject, references)]
     found += levels.age_checks(references, subject, options.now)
-    return [_where_types_allow(check) for check in found]
+    return [_where_types_allow(check, guesses_types=source.guesses_types) for check in found]
 
 
-def _where_types_allow(check: Check) -> Check:
+def _where_types_allow(check: Check, *, guesses_types: bool = False) -> Check:
     """A value of the wrong type counts once, under `type`."""
     measure = check.measure
     if isinstance(measure, m.Faulty) and measure.faults in ((m.Null(),), (m.WrongType(),)):
         return check
     fields = (*m.fields_of(measure), *(measure.targets if isinstance(measure, m.Orphans) else ()))
     if misfit := next((field for field in fields if field.fit == NEVER), None):
-        return replace(check, judge=skipped(f"{misfit.label} is {misfit.stored.spelled}"), measure=None)
+        unfit = skipped(f"{misfit.label} is {misfit.stored.spelled}")
+        if not guesses_types or isinstance(judge := check.judge, Verdict):
+            return replace(check, judge=unfit, measure=None)
+
+        def if_blank(values: m.Measured) -> Verdict:
+            """A column of nulls got its type by accident."""
+            nulls = values.total * (isinstance(measure, m.Faulty) and m.Null() in measure.faults)
+            return unfit if values.count else judge(m.Measured(nulls, values.total))
+
+        return replace(check, judge=if_blank, measure=m.Faulty(misfit, (m.WrongType(),)))
     if isinstance(measure, m.Faulty) and measure.field.stored.kind == NOTHING:
         return replace(check, measure=m.Faulty(measure.field, (m.Null(),) * (m.Null() in measure.faults)))
     return check

@@ -198,3 +198,21 @@ def test_a_contracts_text_never_runs_as_code(load):
 def test_it_needs_no_server_and_no_django():
     script = "import sys, meshgov.data; print(*sorted({'django', 'pandas', 'pyarrow', 'duckdb'} & {*sys.modules}))"
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_what_pandas_calls_missing_is_null_inside_a_dict_too(load):
+    contract = load(table("t", column("o", "object", properties=[column("a", "string", required=True)])))
+    frame = pd.DataFrame({"o": [{"a": value} for value in (np.nan, pd.NaT, pd.NA, "x")]})
+    assert counts(contract.check(frame)) == {("o.a", "required"): 3}
+
+
+def test_column_names_of_several_levels_are_joined(load):
+    contract = load(table("t", column("n", "integer", minimum=0), column("m.sum", "integer", minimum=0)))
+    frame = pd.DataFrame([[-1, -1]], columns=pd.MultiIndex.from_tuples([("n", ""), ("m", "sum")]))
+    assert counts(contract.check(frame)) == {("n", "minimum"): 1, ("m.sum", "minimum"): 1}
+
+
+def test_polars_types_that_arrow_lacks_are_read_or_refused(load):
+    contract = load(table("t", column("n", "integer", minimum=0)))
+    assert counts(contract.check(pl.DataFrame({"n": pl.Series([-1], dtype=pl.Int128)}))) == {("n", "minimum"): 1}
+    assert contract.check(pl.DataFrame({"n": pl.Series([object()], dtype=pl.Object)})).result == "error"

@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import random
+from datetime import date
 
 import pytest
 
@@ -64,6 +65,12 @@ SAVED = {
     "UTF-16 with tabs": (text_of(delimiter="\t").encode("utf-16"), 3),
     "all quoted": (text_of(quoting=csv.QUOTE_ALL), 3),
     "bars": (text_of(delimiter="|"), 3),
+    "Ctrl-A": (text_of(delimiter="\x01"), 3),
+    "spaces": (text_of(delimiter=" "), 3),
+    "padded bars": (PLAIN.replace(",", " | "), 3),
+    "a header as a comment": ("# " + PLAIN, 3),
+    "Macintosh": (text_of(lineterminator="\r").encode("mac-roman"), 3),
+    "CR in Windows-1252": (text_of(lineterminator="\r").encode("cp1252"), 3),
     "a space after each comma": (PLAIN.replace(",", ", "), 3),
     "sep=": ("sep=;\n" + text_of(delimiter=";"), 4),
     "a title": ("Orders,,,,\nof January\n\n" + PLAIN, 6),
@@ -115,6 +122,89 @@ def test_a_bad_row_fails_with_its_line_and_hides_no_other(check, row):
     assert (faults(run), lines(run, "rows"), lines(run, "minimum")) == (FAULTS | {"rows": 1}, [2], [4])
 
 
+@pytest.mark.parametrize("data", ['a,n\n"\\"x\\", y",1\n', 'a\tn\n"x", y\t1\n'])
+def test_quotes_may_be_escaped_with_a_backslash_or_between_tabs_not_at_all(check, data):
+    run = check(data, column("a", "string", enum=['"x", y']), column("n", "integer", minimum=2))
+    assert faults(run) == {"n minimum": 1}
+
+
+def test_a_single_column_is_not_split_at_what_its_values_hold(check):
+    assert faults(check("k\na;b\nb;c\n", column("k", "string", maxLength=2))) == {"k maxLength": 2}
+
+
+def test_between_semicolons_a_point_beside_small_whole_numbers_groups_thousands(check):
+    columns = column("a", "number", maximum=999), column("b", "number", maximum=999)
+    assert faults(check("a;b\n1.500;1.500\n250;2.250\n", *columns)) == {"a maximum": 1}
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["%Y%m%d", "%d%b%Y", "%A, %B %d, %Y", "%d. %m. %Y", "%Y年%m月%d日", "%b %d %Y", "%Y-%m-%d 00:00:00+01"],
+)
+def test_a_date_may_have_any_one_clear_spelling(check, spelling):
+    days = [[date(2027, 1, day).strftime(spelling)] for day in (30, 31, 29)]
+    run = check(text_of([["day"], *days, ["2027131"]]), column("day", "date", maximum="2027-01-30"))
+    assert (faults(run), lines(run, "maximum")) == ({"day maximum": 1, "day type": 1}, [3])
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "1/31/2027, 1:{} PM",
+        "1/31/2027 1:{}\u202fPM",
+        "2027-01-31 01:{}:00 PM",
+        "Sun, 31 Jan 2027 13:{}:00 GMT",
+        "2027/01/31 15:{}:00+02",
+        "1/31/2027 8:{}:00 AM -05:00",
+        "2027-01-31T14:{}:00+01:00[Europe/Paris]",
+    ],
+)
+def test_so_may_a_timestamp(check, spelling):
+    data = text_of([["at"], [spelling.format("00")], [spelling.format("01")]])
+    run = check(data, column("at", "timestamp", maximum="2027-01-31T13:00:00Z"))
+    assert (faults(run), lines(run, "maximum")) == ({"at maximum": 1}, [3])
+
+
+def test_a_format_may_have_optional_parts(check):
+    data = "at\n2027-01-31 10:00\n2027-01-31 10:00:05\n2027-01-31\n"
+    assert lines(check(data, column("at", "timestamp", format="yyyy-MM-dd HH:mm[:ss]")), "type") == [4]
+
+
+def test_an_empty_cell_is_the_empty_text_of_missing_values(check):
+    rule = {"metric": "missingValues", "arguments": {"missingValues": ["", "N/A"]}, "mustBe": 0}
+    run = check("a,b\n,1\nN/A,1\nx,1\n", column("a", "string", quality=[rule]), column("b"))
+    assert faults(run) == {"a missingValues": 2}
+
+
+def test_a_file_with_none_of_the_columns_is_never_green(check):
+    assert check("<html>Not found</html>\n", column("a", "string"), column("b", "integer")).result == "error"
+
+
+def test_where_compares_an_untyped_column_by_value_and_keeps_rows_that_it_cannot_read(check):
+    data, columns = "n,day\n9,2027-01-31\n10,soon\n10,2027-01-01\n", [column("day", "date", maximum="2026-12-31")]
+    assert broken(check(data, *columns, where="n > 9")) == {"day maximum": 1, "day type": 1}
+    assert broken(check(data, *columns, where="day > '2027-01-30'")) == {"day maximum": 1, "day type": 1}
+    assert "No row of t meets --where." in check(data, *columns, where="n > 10").logs
+
+
+@pytest.mark.parametrize(
+    ("query", "answer"),
+    [
+        ("SELECT n FROM t ORDER BY n DESC LIMIT 1", 0.2),
+        ("SELECT sum(n) FROM t", 0.3),
+        ("SELECT quantile_cont(n, 0.5) FROM t", 0.15),
+        ("SELECT date_diff('day', min(day), max(day)) FROM t", 2),
+        ("SELECT count(*) FROM t WHERE dayofweek(day) = 0", 1),
+        ("SELECT max(untyped) FROM t", 10),
+        ("SELECT count(*) FROM t WHERE code LIKE '0%'", 1),
+    ],
+)
+def test_a_rule_is_in_duckdbs_sql_and_sees_values_and_not_texts(check, query, answer):
+    data = "n,day,untyped,code\n0.1,2027-01-29,9,01\n0.2,2027-01-31,10,2\n,,,3\n"
+    columns = column("n", "number"), column("day", "date"), column("untyped"), column("code")
+    assert faults(check(data, *columns, of={"quality": [{"type": "sql", "query": query, "mustBe": answer}]})) == {}
+
+
 def test_a_short_row_is_bad_only_if_it_lacks_a_required_cell(check):
     optional = check("a,b\n1\n2,3\n", column("a", "integer"), column("b", "integer"))
     required = check("a,b\n1\n2,3\n", column("a", "integer"), column("b", "integer", required=True))
@@ -130,14 +220,14 @@ def test_only_an_empty_cell_is_null(check):
     ("kind", "good", "bad"),
     [
         ("integer", ["7", "+7", " 7 ", "7.0", "7e2", "9" * 30], ["7.5", "1_0", "0x1F", "seven", "7 7", "nan"]),
-        ("number", ["-.5", "1e-3", "5."], ["1_0", "NaN", "inf", "5%", "1.2.3", "#DIV/0!"]),
+        ("number", ["-.5", "1e-3", "5."], ["+-1", "1_0", "NaN", "inf", "5%", "1.2.3", "#DIV/0!"]),
         ("boolean", ["true", "FALSE", " True"], ["maybe", "2"]),
         ("date", ["2028-02-29", "2027-01-31", "2027-01-31 "], ["2027-02-29", "2027-01-31 10:00", "infinity"]),
         ("time", ["9:05", "23:59:59.5", "1:30 PM"], ["25:00", "noon"]),
         (
             "timestamp",
             ["2027-01-31T10:00:00Z", "2027-01-31 10:00:00", "2027-01-31 10:00:00.5 +01:00", "2027-01-31"],
-            ["2027-01-31T25:00:00", "2027-02-30 10:00:00", "epoch"],
+            ["2027-01-31T25:00:00", "2027-02-30 10:00:00", "epoch", "2027-01-31T10:", "2027-01-31T10:00:0"],
         ),
     ],
 )
@@ -213,7 +303,7 @@ def test_counts_and_lines_hold_among_any_mix_of_awkward_rows(check, seed):
             wanted["minimum"] += [line] * (n < 0)
             wanted["maxLength"] += [line] * (len(note) > 3)
         else:
-            data += {"blank": "", "separators": mark, "long": mark.join("123"), "broken": f'1{mark}"a"b'}[kind] + end
+            data += {"blank": "", "separators": mark, "long": mark.join("123"), "broken": f'1{mark}"a"b"'}[kind] + end
             wanted["rows"] += [line] * (kind in ("long", "broken"))
     encoded = data.encode(chance.choice(["utf-8", "utf-8-sig", "utf-16"]))
     run = check(encoded, column("n", "integer", minimum=0), column("note", "string", maxLength=3))

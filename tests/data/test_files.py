@@ -3,6 +3,8 @@
 import tempfile
 
 import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from contracts.platforms.duck.engine import MB, Engine
@@ -47,6 +49,31 @@ def test_a_relative_path_is_looked_for_beside_the_contract(tmp_path):
 def test_no_file_is_never_green(tmp_path, path, said):
     run = checked(local(tmp_path / path), table("t", N))
     assert (run.result, said in run.checks[0].reason) == ("error", True)
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "options", "broken"),
+    [
+        (f"[1, {'9' * 38}]::DECIMAL(38, 0)[]", "number", {"multipleOf": 0.01, "maximum": 1.5}, {"v maximum": 1}),
+        ("[0.5, 1]::DECIMAL(38, 37)[]", "number", {"maximum": 1000, "enum": [0.5, 100]}, {"v enum": 1}),
+        ("[1.14, 1.15, NULL]::DECIMAL(5, 2)[]", "number", {"exclusiveMaximum": 1.145}, {"v exclusiveMaximum": 1}),
+        ("[1.14, NULL]::DECIMAL(5, 2)[]", "number", {"minimum": 1000}, {"v minimum": 1}),
+        ("['2027-01-31']::TIMESTAMP_NS[]", "timestamp", {"minimum": "1000-01-01", "maximum": "9999-12-31"}, {}),
+        ("['09:00:00', '18:00:00']::TIME_NS[]", "time", {"maximum": "17:00:00"}, {"v maximum": 1}),
+        ("['09:00:00', '18:00:00']::TIMETZ[]", "time", {"maximum": "17:00:00"}, {"v maximum": 1}),
+        ("[[1, 2], [1, 2, 3]]::FLOAT[][]", "vector", {"dimensions": 3}, {"v dimensions": 1}),
+        ("[NULL, NULL]::DOUBLE[]", "string", {"required": True, "unique": True, "pattern": "a"}, {"v required": 2}),
+    ],
+)
+def test_any_limit_can_be_set_on_any_parquet_type(tmp_path, values, kind, options, broken):
+    duckdb.connect().execute(f"COPY (SELECT unnest({values}) v) TO '{tmp_path}/t.parquet'")
+    assert faults(on_file(tmp_path, column("v", kind, **options))) == broken
+
+
+def test_parquet_columns_keep_their_names_and_the_index_of_pandas_is_none(tmp_path):
+    pq.write_table(pa.table({"N": [1], "n": [-1], "__index_level_0__": [0]}), tmp_path / "t.parquet")
+    run = on_file(tmp_path, N, column("N", "integer", minimum=0))
+    assert (faults(run), run.counts.keys()) == ({"n minimum": 1}, {"failed", "passed"})
 
 
 def test_parquet_files_are_united_by_name_with_their_partition_columns(tmp_path):

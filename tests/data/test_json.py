@@ -32,6 +32,10 @@ SAVED = {
     "an indented array": (json.dumps(RECORDS, indent=2), 11),
     "an array with trailing commas": ("[\n" + LINES.replace("}\n", ",},\n") + "]", 3),
     "indented records": ("\n".join(json.dumps(record, indent=2) for record in RECORDS), 10),
+    "comments": ("/* orders */ [\n" + LINES.replace("\n", ", /* next */\n") + "]", 3),
+    "under a key": ('{"id": 7, "data": [\n' + ",\n".join(LINES.splitlines()) + '\n], "next": null}', 3),
+    "pages": ("".join(json.dumps({"items": page}) + "\n" for page in (RECORDS[:1], RECORDS[1:])), 2),
+    "nested keys in another case": (LINES.replace("city", "City"), 2),
     "gzip": (gzip.compress(LINES.encode()), 2),
 }
 
@@ -57,7 +61,9 @@ def test_however_it_was_saved_it_gets_the_verdict_of_a_clean_file(check, name):
 
 
 @pytest.mark.parametrize("place", [0, 1, 3])
-@pytest.mark.parametrize("row", ['{"id": 9, "address": {"ci', "null", "7", "[1]", "Traceback:", "{'id': 9"])
+@pytest.mark.parametrize(
+    "row", ['{"id": 9, "address": {"ci', "null", "7", "[1, 2]", "[INFO] done", "Traceback:", "{'id': 9"]
+)
 def test_a_bad_line_fails_with_its_number_and_hides_no_other(check, row, place):
     rows = LINES.splitlines()
     run = check("\n".join([*rows[:place], row, *rows[place:]]))
@@ -73,6 +79,32 @@ def test_a_key_that_first_comes_late_is_still_seen(check):
     data = '{"id": 1}\n' * 5000 + '{"id": 1, "age": -1, "ssn": "x"}\n'
     run = check(data, column("id", "integer"), column("age", "integer", minimum=0))
     assert (lines(run, "minimum"), one(run, "unknown").field) == ([5001], "ssn")
+
+
+def test_an_object_may_require_a_key_that_it_does_not_describe(check):
+    run = check('{"o": {"a": 1}}\n{"o": {}}\n', column("o", "object") | {"logicalTypeOptions": {"required": ["a"]}})
+    assert faults(run) == {"o.a required": 1}
+
+
+def test_nested_keys_that_differ_only_in_case_stay_apart(check):
+    twins = column("o", "object", properties=[column(name, "integer", required=True) for name in "aA"])
+    assert faults(check('{"o": {"a": 1}}\n', twins)) == {"o.A required": 1}
+
+
+@pytest.mark.parametrize(
+    ("query", "answer"),
+    [
+        ("SELECT count(*) FROM t WHERE address.city = 'Bonn'", 1),
+        ("SELECT count(*) FROM t WHERE address->>'city' = 'Bonn'", 1),
+        ("SELECT max(address.floor) FROM t", 10),
+        ("SELECT count(*) FROM t WHERE len(tags) = 0", 1),
+        ("SELECT count(*) FROM t WHERE list_contains(tags, 'a')", 1),
+    ],
+)
+def test_a_rule_sees_structs_and_lists(check, query, answer):
+    data = '{"address": {"city": "Bonn", "floor": 9}, "tags": []}\n'
+    data += '{"address": {"city": "Ulm", "floor": 10}, "tags": ["a"]}\n'
+    assert faults(check(data, of={"quality": [{"type": "sql", "query": query, "mustBe": answer}]})) == {}
 
 
 def test_big_integers_stay_exact(check):

@@ -1,5 +1,6 @@
 """A table that DuckDB reads: typed data here, and text in `texts`."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from meshgov.core.names import quoted
 
 # A row's place is its file's number times this, and its own number.
 _ROWS_IN_FILE = 2**40
+# Where pandas saves an index that has no name.
+_INDEX = re.compile(r"__index_level_[0-9]+__").fullmatch
 
 
 class Data:
@@ -60,8 +63,20 @@ class Parquet(Data):
         if in_folders & wanted - own:
             super().__init__(engine, f"{source.removesuffix('false)')}true)")
             self.held = [one for one in self.held if folded(one.name) in own | wanted]
+        self.held = [Held(name, stored._replace(is_implicit=bool(_INDEX(name)))) for name, stored in self.held]
+        self._restore_names(list(files))
         if not own & {"file_index", "file_row_number"}:
             self.place = f"file_index::BIGINT * {_ROWS_IN_FILE} + " * (len(files) > 1) + "file_row_number"
+
+    def _restore_names(self, files: list[Path]) -> None:
+        """Beside `id`, DuckDB calls `ID` `ID_1`."""
+        lower = {one.name.lower() for one in self.held}
+        stems = {one.name: found[1] for one in self.held if (found := re.fullmatch(r"(.+)_[0-9]+", one.name))}
+        if stems := {name: stem for name, stem in stems.items() if stem.lower() in lower}:
+            real = {name for (name,) in self.engine.rows(f"SELECT DISTINCT name FROM parquet_schema({paths(files)})")}
+            stems = {name: stem for name, stem in stems.items() if name not in real}
+            self.names |= {stem: self.names.get(name, quoted(name)) for name, stem in stems.items()}
+            self.held = [one._replace(name=stems.get(one.name, one.name)) for one in self.held]
 
     def placed(self, places: list[int]) -> list[Sample]:
         found = (divmod(place, _ROWS_IN_FILE) for place in places)

@@ -1,9 +1,12 @@
 """DuckDB's SQL, and how it reads values that are written out as text."""
 
+import itertools
 import re
+from datetime import tzinfo
+from fractions import Fraction
 
 from contracts.checks import formats
-from contracts.checks.fields import CONTAINERS, ITEMS, KEY, Field
+from contracts.checks.fields import CONTAINERS, ITEMS, KEY, Field, folded
 from contracts.checks.stored import A_BOOLEAN, A_DOCUMENT, A_DOUBLE, A_TEXT, AN_INTEGER, DOCUMENT, MOMENTS, Stored
 from contracts.platforms.duck import writing
 from contracts.platforms.duck.writing import Writing
@@ -13,19 +16,35 @@ from contracts.platforms.sql.reading import when
 from contracts.spec.spans import strptime_format
 
 _DIGITS = {"y": "{4}", "Y": "{4}", "u": "{4}", "S": "{1,9}"}
+# DuckDB's cast would also take a time that is cut off.
+_ISO_CLOCK = r"[T ]+[0-9]?[0-9]:[0-9]{2}(:[0-9]{2}(\.[0-9]+)?)?(Z|[-+][01][0-9](:?[0-9]{2}){0,2}| [A-Za-z][-+/\w]*)?"
 
 
 class DuckDialect(Dialect):
     title, name, widest = "DuckDB", "duckdb", 100_000
+    plain_functions = (
+        r"(list|regexp|str|string|json_extract|epoch|arg|bit|bool|regr)_[a-z_]+|quantile_(cont|disc)|mad|entropy|mean|"
+        r"geomean|product|prefix|suffix|strlen|strip_accents|nfc_normalize|(damerau_)?levenshtein|jaro_similarity|"
+        r"map_(keys|values|contains|extract)|to_(seconds|minutes|hours|days|weeks|months|years)|weekday|date_?sub|hash"
+    )
 
     def __init__(self) -> None:
         self.writings: dict[object, Writing] = {}
+        # The names, folded, that an object of the contract has in several spellings. These must match exactly.
+        self.twins: set[str] = set()
 
     def writing(self, field: Field) -> Writing:
         return self.writings.get((field.column, field.kind), Writing())
 
     def count_if(self, condition: str) -> str:
         return f"count_if({condition})"
+
+    def moment(self, at: Fraction, stored: Stored, zone: tzinfo) -> str:
+        """In the column's own type, where DuckDB would not convert it. Nanoseconds span only 584 years."""
+        if stored.spelled.endswith("_NS") and abs(at) > 9_223_000_000:
+            return f"'{'-' * (at < 0)}infinity'::{stored.spelled}"
+        literal = super().moment(at, stored, zone)
+        return f"{literal.removeprefix('TIME ')}::{stored.spelled}" if stored.kind == "time" else literal
 
     def timestamp(self, text: str, stored: Stored) -> str:
         return f"TIMESTAMPTZ '{text}+00'" if stored.has_zone else f"TIMESTAMP '{text}'"
@@ -66,7 +85,12 @@ class DuckDialect(Dialect):
         return f"TRY(json({text}))"
 
     def document_member(self, sql: str, name: str) -> str:
-        return f"json_extract({sql}, {self.text('/' + name.replace('~', '~0').replace('/', '~1'))})"
+        """By its exact key, or else ignoring case and outer spaces."""
+        exact = f"json_extract({sql}, {self.text('/' + name.replace('~', '~0').replace('/', '~1'))})"
+        if folded(name) in self.twins:
+            return exact
+        near = f"list_filter(json_keys({sql}), lambda k: lower(trim(k)) = lower({self.text(name)}))[1]"
+        return f"COALESCE({exact}, json_extract({sql}, '/' || {near}))"
 
     def document_is(self, sql: str, kind: str) -> str:
         if kind == "number":
@@ -101,6 +125,7 @@ class DuckDialect(Dialect):
         if kind == "integer":
             return Typed(_whole(text, plain), AN_INTEGER)
         is_simple = " AND ".join(f"NOT contains({text}, '{sign}')" for sign in "_nN" + "." * (point == ","))
+        is_simple += f" AND NOT starts_with({text}, '+')"
         simple = when(
             is_simple, f"TRY_CAST({text if point == '.' else f'replace({text}, chr(44), chr(46))'} AS DOUBLE)"
         )
@@ -109,23 +134,37 @@ class DuckDialect(Dialect):
     def moment_in(self, text: str, field: Field) -> Typed:
         found, kind = self.writing(field), field.kind
         stored = MOMENTS[kind]
-        if directives := strptime_format(field.domain.format):
-            return Typed(self._as_declared(f"trim({text})", directives, field), stored)
+        if strptime_format(field.domain.format):
+            read = (self._as_declared(f"trim({text})", format, field) for format in _variants(field.domain.format))
+            return Typed(f"COALESCE({', '.join(read)})", stored)
         if kind == "time":
             is_iso = self.matches(f"trim({text})", rf"^[0-9]?[0-9]:[0-9]{{2}}(:[0-9.]{{2,}})?{formats.ZONE}?$")
             spoken = f"try_strptime(trim({text}), {[clock for clock in CLOCKS if '%p' in clock]})::TIME"
             return Typed(f"CASE WHEN {is_iso} THEN TRY_CAST(trim({text}) AS TIME) ELSE {spoken} END", stored)
         if not found.way:
             return Typed(self._iso_date(text) if kind == "date" else self._iso_timestamp(text, field), stored)
-        moment = f"try_strptime(trim({text}), {[found.way, *(f'{found.way} {clock}' for clock in CLOCKS)]})"
-        # It would take the 25 of 31.1.25 for a year of four digits.
-        is_sound = f"year({moment}) >= 1000" + f" AND {moment}::TIME = TIME '00:00:00'" * (kind == "date")
-        return Typed(
-            when(is_sound, f"{moment}::DATE" if kind == "date" else _in_zone(moment, field)), stored, found.doubt
-        )
+        return Typed(self._as_found(text, found.way, field), stored, found.doubt)
+
+    def _as_found(self, text: str, way: str, field: Field) -> str:
+        def read(sql: str) -> str:
+            moment = f"try_strptime({sql}, {[way, *(f'{way} {clock}' for clock in CLOCKS)]})"
+            # It would take the 25 of 31.1.25 for a year of four digits, and 2025131 for a date.
+            is_sound = f"year({moment}) >= 1000" + f" AND {sql} NOT GLOB '???????'" * (way == "%Y%m%d")
+            if field.kind == "date":
+                return when(f"{is_sound} AND {moment}::TIME = TIME '00:00:00'", f"{moment}::DATE")
+            return when(is_sound, _in_zone(moment, field))
+
+        tidied = rf"regexp_replace(trim({text}), {self.text(writing.ODD_SPACE)}, ' \1', 'g')"
+        ways = [read(f"trim({text})"), read(tidied)]
+        if field.kind == "timestamp":
+            with_offset = rf"regexp_replace(regexp_replace({tidied}, '(Z|UTC|GMT)$', '+00'), '{writing.ZONE}', '\1\2')"
+            zoned = f"try_strptime({with_offset}, {[f'{way} {clock}%z' for clock in CLOCKS]})"
+            ways += [when(f"year({zoned}) >= 1000", zoned)]
+        return f"COALESCE({', '.join(ways)})"
 
     def _iso_date(self, text: str) -> str:
-        at_midnight = self.matches(text, r"^\s*[0-9]{4}-[0-9]{2}-[0-9]{2}([T ]00:00(:00(\.0+)?)?Z?)?\s*$")
+        midnight = rf"[T ]0?0:00(:00(\.0+)?)? ?({formats.ZONE}|UTC)?"
+        at_midnight = self.matches(text, rf"^\s*[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}({midnight})?\s*$")
         plain = f"WHEN {text} LIKE '____-__-__' THEN TRY_CAST({text} AS DATE)"
         return f"CASE {plain} WHEN {at_midnight} THEN TRY_CAST(left(trim({text}), 10) AS DATE) END"
 
@@ -134,16 +173,18 @@ class DuckDialect(Dialect):
             zoned = f"TRY_CAST({sql} AS TIMESTAMPTZ)"
             local = _in_zone(f"TRY_CAST({sql} AS TIMESTAMP)", field)
             moment = f"CASE WHEN {self.matches(sql, formats.WITH_ZONE)} THEN {zoned} ELSE {local} END"
-            return when(f"{sql} LIKE '____-__-__%'", zoned if field.domain.default_zone == "UTC" else moment)
+            is_whole = f"regexp_full_match({sql}, '[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}({_ISO_CLOCK})?')"
+            return when(is_whole, zoned if field.domain.default_zone == "UTC" else moment)
 
-        tidied = rf"regexp_replace(replace(upper(trim({text})), ',', '.'), ' +([-+][0-9:]+)$', '\1')"
+        tidied = rf"regexp_replace(replace(upper(trim({text})), ',', '.'), ' *([-+][0-9:]+|Z)(\[.+\])?$', '\1')"
         # The usual forms need no calendar of zones, which takes three times as long.
         ends = ["Z", ""] if field.domain.default_zone == "UTC" else ["Z"]
         is_utc = " OR ".join(f"{text} LIKE '____-__-_____:__:__{end}'" for end in ends)
         in_utc = when(is_utc, f"make_timestamptz(epoch_us(TRY_CAST({text} AS TIMESTAMP)))")
         return f"COALESCE({in_utc}, {read(text)}, {read(tidied)})"
 
-    def _as_declared(self, text: str, directives: str, field: Field) -> str:
+    def _as_declared(self, text: str, format: str, field: Field) -> str:
+        directives = strptime_format(format) or ""
         has_zone = "%z" in directives
         subject = f"regexp_replace({text}, 'Z$', '+00:00')" if has_zone else text
         moment = f"try_strptime({subject}, [{self.text(directives)}, {self.text(directives.replace('%f', '%n'))}])"
@@ -151,7 +192,7 @@ class DuckDialect(Dialect):
             moment = f"{moment}::TIMESTAMP::{field.kind.upper()}"
         elif not has_zone:
             moment = _in_zone(moment, field)
-        return when(f"regexp_full_match({text}, {self.text(_shape(field.domain.format))})", moment)
+        return when(f"regexp_full_match({text}, {self.text(_shape(format))})", moment)
 
 
 def _whole(text: str, plain: str) -> str:
@@ -166,6 +207,13 @@ def _in_zone(moment: str, field: Field) -> str:
     if (offset := field.zone.utcoffset(None)) is not None:
         return f"({moment} - to_seconds({offset.total_seconds()}))::TIMESTAMPTZ"
     return f"timezone('{field.zone}', {moment})"
+
+
+def _variants(format: str) -> list[str]:
+    """With and without each of the first few parts in square brackets."""
+    parts = re.split(r"\[([^][']*)\]", format, maxsplit=4)
+    choices = ((part, "") if at % 2 else (part,) for at, part in enumerate(parts))
+    return [variant for chosen in itertools.product(*choices) if strptime_format(variant := "".join(chosen))]
 
 
 def _shape(format: str) -> str:

@@ -70,12 +70,21 @@ def _columns(frame: Any) -> Columns:
     if library == "pandas":
         return _of_pandas(frame)
     if library == "polars":
-        frame = frame.lazy().collect().to_arrow()
+        frame = _of_polars(frame.lazy().collect())
     try:
         table = frame.to_table() if hasattr(frame, "scanner") else pa.table(frame)
     except (TypeError, ValueError, pa.ArrowException) as error:
         raise Invalid("not-a-frame", f"Cannot read the {type(frame).__name__} as a table: {error}") from None
     return list(zip(table.column_names, table.columns, strict=True)), set()
+
+
+def _of_polars(frame: Any) -> Any:
+    """Arrow has no integers of 128 bits, and would get only the addresses of Python objects."""
+    import polars as pl
+
+    if objects := [name for name, kind in frame.schema.items() if kind == pl.Object]:
+        raise Invalid("not-a-frame", f"The column {objects[0]} holds Python objects. Cast it to a type of Polars.")
+    return frame.cast({pl.Int128: pl.Decimal(38, 0)}).to_arrow()
 
 
 def _of_pandas(frame: Any) -> Columns:
@@ -88,7 +97,8 @@ def _of_pandas(frame: Any) -> Columns:
             texts = (None if is_null else _as_json(v) for v, is_null in zip(series, series.isna(), strict=True))
             array = pa.array(texts, pa.large_string())
             documents.add(at)
-        columns.append((str(name), array))
+        steps = name if isinstance(name, tuple) else (name,)
+        columns.append((".".join(filter(None, map(str, steps))), array))
     return columns, documents
 
 
@@ -105,11 +115,19 @@ def _of_one_type(series: Any) -> Any:
 
 
 def _as_json(value: object) -> str:
+    import pandas as pd
+
     def plain(value: Any) -> object:
+        if isinstance(value, dict):
+            return {key: plain(item) for key, item in value.items()}
+        if isinstance(value, list | tuple | set | frozenset):
+            return [*map(plain, value)]
+        if hasattr(value, "tolist"):
+            return plain(value.tolist())
+        if pd.isna(value) is True:
+            return None
         if isinstance(value, date | time):
             return value.isoformat()
-        if isinstance(value, Decimal):
-            return float(value)
-        return value.tolist() if hasattr(value, "tolist") else str(value)
+        return float(value) if isinstance(value, Decimal) else value
 
-    return json.dumps(value, default=plain, skipkeys=True, ensure_ascii=False).encode(errors="replace").decode()
+    return json.dumps(plain(value), default=str, skipkeys=True, ensure_ascii=False).encode(errors="replace").decode()

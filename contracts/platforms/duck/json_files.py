@@ -23,11 +23,17 @@ _ODD = re.compile(r'[\n\r\t]|\\u[dD]|" +:').search
 class JsonFiles(Texts):
     """It first trusts the keys of the first records, and DuckDB stops at any other. Then all keys are gathered."""
 
-    def __init__(self, engine: Engine, files: Sequence[Text], table: Table) -> None:
+    def __init__(self, engine: Engine, files: Sequence[Text], table: Table, *, may_be_wrapped: bool = False) -> None:
         super().__init__(engine, files)
         self.table, self.forms = table, [documents.form_of(file) for file in files]
         self.notes = [note for file in files for note in file.notes]
-        self._first = [record.value for record in itertools.islice(documents.records(files[0], self.forms[0]), _SAMPLE)]
+        self._under: str | None = None
+        self._first = [record.value for record in itertools.islice(self._records(0), _SAMPLE)]
+        if may_be_wrapped and self._first:
+            self._under = documents.wrapper(self._first[0], [column.physical for column in table.properties])
+        if self._under is not None:
+            self.notes.append(f"The records of {files[0].name} are those under the key {self._under}.")
+            self._first = [record.value for record in itertools.islice(self._records(0), _SAMPLE)]
         self._keys = list(dict.fromkeys(key for value in self._first for key in value or ()))
         self._plain: list[Path] = []
         self._trusts_start = len(files) == 1
@@ -36,11 +42,15 @@ class JsonFiles(Texts):
             self.notes += [f"The keys are those of the first {_SAMPLE} records."] * (len(self._first) == _SAMPLE)
             return
         self.is_careful = None in self._first or not all(self._first) or not self._keys or len(set(self.forms)) > 1
+        self.is_careful |= self._under is not None
         try:
             self.prepare()
         except Broken as failure:
             if not self.recover(failure):
                 raise
+
+    def _records(self, file: int) -> Iterator[documents.Record]:
+        return documents.records(self.files[file], self.forms[file], self._under)
 
     def examples(self, name: str) -> tuple[list[str], bool]:
         found = (value.get(name) for value in self._first if value)
@@ -100,12 +110,12 @@ class JsonFiles(Texts):
         self.source = f"(SELECT {marks}{columns} FROM {_reader(files, options)} AS _j)"
 
     def lines(self, file: int) -> Iterator[int]:
-        return (line for line, value, _ in documents.records(self.files[file], self.forms[file]) if value is not None)
+        return (line for line, value, _ in self._records(file) if value is not None)
 
     def _cleaned(self, file: int, keys: "_Keys") -> Path:
         target = self.engine.new_file()
         with self.rewriting(file, target) as (stream, keep):
-            for line, value, text in documents.records(self.files[file], self.forms[file]):
+            for line, value, text in self._records(file):
                 if value is None:
                     self.set_aside(file, line, text)
                     continue

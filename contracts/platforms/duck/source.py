@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from contracts.checks import measures as m
 from contracts.checks.fields import SOME, Field, Subject, folded
 from contracts.checks.source import Doubt, Options, Reread
-from contracts.checks.stored import CELL, Held
+from contracts.checks.stored import CELL, DOCUMENT, Held
 from contracts.platforms.duck import writing
 from contracts.platforms.duck.data import Data
 from contracts.platforms.duck.dialect import DuckDialect
@@ -43,6 +44,14 @@ class DuckSource(SqlSource):
         self._plans: dict[Table, Plan] = {}
         # Values from all over a column whose start did not tell how it is written.
         self._examples: dict[object, list[str]] = {}
+        self._structures: dict[Field, str] = {}
+        elements = [element for table in contract.tables for element in table.walk()]
+        queries = (f"{one.name} {rule['query']}" for one in elements for rule in one.quality if "query" in rule)
+        # It holds the name of each column that a SQL rule or the condition may use.
+        self._queries = folded(" ".join([options.where, *queries]))
+        for element in elements:
+            spellings = Counter(folded(column.physical) for column in element.properties)
+            self.dialect.twins |= {name for name, count in spellings.items() if count > 1}
 
     def open(self, table: Table) -> Data:
         raise NotImplementedError
@@ -69,6 +78,10 @@ class DuckSource(SqlSource):
         written = _written_out(subject, measures)
         self._decide(data, written)
         try:
+            if queried := self._queried(subject):
+                from contracts.platforms.duck import querying
+
+                querying.guess_types(self.engine, self.grain(table), subject, queried)
             found = self.carry_out(subject, measures)
         except m.Broken as failure:
             if data.recover(failure):
@@ -81,6 +94,10 @@ class DuckSource(SqlSource):
         return found | {
             m.Unparsed(): replace(bad, total=bad.total + (rows.total if isinstance(rows, m.Measured) else 0))
         }
+
+    def _queried(self, subject: Subject) -> list[Field]:
+        columns = subject.columns.items() if self._queries else ()
+        return [field for name, field in columns if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", self._queries)]
 
     def _decide(self, data: Data, fields: list[Field]) -> bool:
         """Whether a column is now read in another way."""
@@ -207,11 +224,25 @@ class DuckSource(SqlSource):
         places = data.placed([place or 0 for place, _ in found]) if data.place else [m.Sample()] * len(found)
         return [sample._replace(value=value) for sample, (_, value) in zip(places, found, strict=True)]
 
+    def answer(self, query: m.Query) -> m.Measured:
+        from contracts.platforms.duck import querying
+
+        return super().answer(replace(query, rule=querying.in_own_dialect(query.rule, self.contract, self.server.type)))
+
     def for_rules(self, table: Table) -> str:
         """With its columns as their promised types."""
-        plan, columns = Plan(self.grain(table), (), self.narrowings[table]), {}
-        for field in self.subjects[table].columns.values():
+        from contracts.platforms.duck import querying
+
+        plan, columns, subject = Plan(self.grain(table), (), self.narrowings[table]), {}, self.subjects[table]
+        queried = self._queried(subject)
+        for field in subject.columns.values():
             _, value = plan.root.locate(field)
+            if value.stored.kind == DOCUMENT and field in queried and self.data[table].is_read_once:
+                if field not in self._structures:
+                    self._structures[field] = querying.structure(
+                        self.engine, self.grain(table), subject, field, self.dialect
+                    )
+                value = value._replace(typed=f"json_transform({value.typed}, {self._structures[field]})")
             doubtful = f"error({self.dialect.text(f'{field.label}: {value.doubt}')})::{value.stored.spelled}"
             columns[folded(field.name)] = f"{doubtful if value.doubt else value.typed} AS {self.column_in_rules(field)}"
         return f"(SELECT {', '.join(columns.values()) or 1} FROM {plan.root.rows()})"

@@ -7,12 +7,21 @@ from datetime import datetime
 from typing import NamedTuple
 
 from contracts.checks.fields import Field
-from contracts.platforms.files.spellings import CLOCKS, DATES, SPACES
+from contracts.platforms.files import spellings
+from contracts.platforms.files.spellings import CLOCKS, SPACES
 from contracts.spec.spans import strptime_format
 
 TRUTHS = [("true", "false"), ("1", "0"), ("yes", "no"), ("y", "n"), ("t", "f"), ("wahr", "falsch"), ("vrai", "faux")]
 TRUTHS += [("verdadero", "falso"), ("vero", "falso"), ("verdadeiro", "falso"), ("waar", "onwaar"), ("ja", "nein")]
-_ISO = re.compile(r"\s*[0-9]{4}-[0-9]{2}-[0-9]{2}").match
+TRUTHS += [("oui", "non"), ("sí", "no"), ("on", "off")]
+_ISO = re.compile(r"\s*[0-9]{4}-[0-9]{2}-[0-9]{2}(?!.*[AP]M)").match
+# Besides those from which a type is inferred.
+_CLEAR = ["%Y-%m-%d", "%Y%m%d", "%Y-%b-%d", "%Y. %m. %d.", "%Y年%m月%d日", "%d. %m. %Y", "%d%b%Y", "%d/%b/%Y"]
+_CLEAR += ["%d %b %y", "%b %d %Y", "%B %d %Y", "%a, %d %b %Y", "%A, %d %B %Y", "%A, %B %d, %Y"]
+DATES = spellings.DATES | dict.fromkeys(_CLEAR, "")
+# A comma before the clock, or a space that does not break. Each is read as a plain space.
+ODD_SPACE = ", ([0-9]+:)|[\xa0\u202f]"
+ZONE = r"(:.*?) ?(?:Z|UTC|GMT|([-+][0-9]{2}(?::?[0-9]{2})?))$"
 _ORDERS = {"%d": "day", "%m": "month"}
 
 
@@ -42,7 +51,7 @@ def decided(examples: Mapping[Field, Sequence[str]], separator: str) -> dict[Fie
 
 def _own(field: Field, texts: Sequence[str], separator: str, hints: str) -> Writing:
     if field.kind in ("integer", "number"):
-        return _number(field, [text.strip() for text in texts if "," in text or "." in text], separator, hints)
+        return _number(field, texts, separator, hints)
     if field.kind == "boolean":
         counts = Counter(text.strip().lower() for text in texts)
         true, false = max(TRUTHS, key=lambda pair: counts[pair[0]] + counts[pair[1]])
@@ -56,8 +65,8 @@ def _own(field: Field, texts: Sequence[str], separator: str, hints: str) -> Writ
     return Writing()
 
 
-def _number(field: Field, texts: list[str], separator: str, hints: str) -> Writing:
-    if not texts:
+def _number(field: Field, examples: Sequence[str], separator: str, hints: str) -> Writing:
+    if not (texts := [text.strip() for text in examples if "," in text or "." in text]):
         return Writing()
     fits = {point: {*filter(re.compile(number_pattern(point)).fullmatch, texts)} for point in ".,"}
     only = {
@@ -73,7 +82,9 @@ def _number(field: Field, texts: list[str], separator: str, hints: str) -> Writi
     elif field.kind == "integer":
         point = "," if "." in unclear[0] and separator != "," else "."
     else:
-        point = "," if "," in unclear[0] and separator == ";" else "."
+        # Beside 250, 1.500 has no three fixed decimals.
+        is_grouped = 0 < max((len(text) for text in examples if text.isdigit()), default=0) <= 3
+        point = "," if ("," in unclear[0] or is_grouped) and separator == ";" else "."
     group = {".": ",", ",": "."}[point]
     said = ["a decimal comma"] * (point == ",") + [f"“{group}” between thousands"] * any(
         group in t for t in fits[point]
@@ -84,7 +95,8 @@ def _number(field: Field, texts: list[str], separator: str, hints: str) -> Writi
 
 
 def _read(text: str, directives: str) -> datetime | None:
-    for clock in ("", *CLOCKS) if ":" in text else ("",):
+    text = re.sub(ZONE, r"\1", re.sub(ODD_SPACE, r" \1", text))
+    for clock in CLOCKS if ":" in text else ("",):
         try:
             return datetime.strptime(text, f"{directives} {clock}".strip())  # noqa: DTZ007
         except ValueError:

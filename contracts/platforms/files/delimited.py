@@ -1,5 +1,6 @@
 """Finds the separator and the header of a CSV file, and reads its rows one by one, good or bad."""
 
+import contextlib
 import csv
 import itertools
 import re
@@ -15,6 +16,8 @@ MAX_CELL = 2**24
 SAMPLE_ROWS = 1000
 _HEADER_ROWS = 100
 _SEPARATORS = ",;\t|"
+# Taken only on the word of the header, since texts are full of them.
+_RARE = "\x01~^: "
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?[0-9. ]+,[0-9]+\s*")
 csv.field_size_limit(MAX_CELL)
 
@@ -60,7 +63,7 @@ def _records(lines: Iterable[str], separator: str, is_spaced: bool, width: int =
                 again.extendleft(line for line in reversed(taken[1:]) if line)
                 del taken[1:]
                 cells, reader = None, None
-            cells = _padded_quotes(taken[0], separator, width) or cells
+            cells = _mended(taken[0], separator, width) or cells
         yield Record(above + 1, cells, taken[0])
         above += len(taken)
 
@@ -69,15 +72,19 @@ def _only_surplus_blanks(cells: list[str], width: int) -> bool:
     return len(cells) > width and not any(cells[width:])
 
 
-def _padded_quotes(line: str, separator: str, width: int) -> list[str] | None:
-    """`1, "a,b" ,2`, as people type it."""
-    mark = re.escape(separator)
-    tight = re.sub(rf'(^|{mark}) *("(?:[^"]|"")*") *(?={mark}|\r?\n|$)', r"\1\2", line) if '"' in line else line
-    try:
-        cells = next(csv.reader([tight], delimiter=separator, strict=True)) if tight != line else None
-    except csv.Error:
+def _mended(line: str, separator: str, width: int) -> list[str] | None:
+    r"""`1, "a,b" ,2` as people type it, `"5\" nail"` as Spark and MySQL write it, or tabs that know no quoting."""
+    if '"' not in line:
         return None
-    return cells if cells and width in (0, len(cells)) else None
+    mark = re.escape(separator)
+    tight = re.sub(rf'(^|{mark}) *("(?:[^"]|"")*") *(?={mark}|\r?\n|$)', r"\1\2", line)
+    unescaped = re.sub(r'\\([\\"])', lambda found: found[1].replace('"', '""'), line)
+    for text in (text for text in (tight, unescaped) if text != line):
+        with contextlib.suppress(csv.Error):
+            if width in (0, len(cells := next(csv.reader([text], delimiter=separator, strict=True)))):
+                return cells
+    cells = line.rstrip("\r\n").split("\t")
+    return cells if separator == "\t" and len(cells) == width and not any(c.count('"') % 2 for c in cells) else None
 
 
 def _filled(cells: list[str] | None) -> int:
@@ -96,9 +103,11 @@ def _is_empty(record: Record, width: int) -> bool:
 def rows(text: Text, layout: Layout) -> Iterator[Record]:
     """Those under the header that are not empty. A row keeps its own length, but for blanks past the last column."""
     width, (_, end) = len(layout.names), layout.header
+    is_padded = layout.is_spaced and all(name.endswith(" ") for name in layout.names[:-1])
     with text.opened() as stream:
         for record in _records(itertools.islice(stream, end, None), layout.separator, layout.is_spaced, width, end):
-            cells = record.cells
+            if (cells := record.cells) and is_padded:
+                cells[:] = (cell.rstrip(" ") for cell in cells)
             if cells and len(cells) == width > 1 and cells[0]:
                 yield record
             elif not _is_empty(record, width):
@@ -115,9 +124,12 @@ def layout(text: Text, expected: Collection[str] = (), separator: str = "") -> L
         lines[0] = "\n"
     given = declared[1] if declared else {"\\t": "\t", "tab": "\t"}.get(separator, separator)
     wanted, found = set(map(folded, expected)), []
-    for mark in dict.fromkeys([*[given] * (len(given) == 1 and given not in '"\r\n'), _evenest(lines), *_SEPARATORS]):
+    usual = [*[given] * (len(given) == 1 and given not in '"\r\n'), _evenest(lines), *_SEPARATORS]
+    for mark in dict.fromkeys([*usual, *_RARE * (len(wanted) > 1)]):
         records = [r for r in _records(lines, mark, is_spaced=True) if r.cells and not _is_empty(r, 0)]
         known = [len(wanted.intersection(map(folded, r.cells or ()))) for r in records[: _HEADER_ROWS if wanted else 1]]
+        if mark not in usual and 2 * max(known, default=0) <= max(2, len(wanted)):
+            continue
         found += [(max(known), mark, records, known.index(max(known)))] if records else []
         if wanted and known[:1] == [len(wanted)]:
             break
@@ -126,9 +138,12 @@ def layout(text: Text, expected: Collection[str] = (), separator: str = "") -> L
     matches, mark, records, at = max(found, key=lambda candidate: candidate[0])
     header = records[at if matches else _under_title(records)]
     names, body = tuple(header.cells or ()), [r.text for r in records if r.line > header.line]
-    if len(names) == 1 and mark == "," and not given and any(map(_DECIMAL_COMMA.fullmatch, body)):
-        mark = ";"
-    is_spaced = mark != "\t" and all(
+    if len(names) == 1 and not given:
+        is_tabbed = re.search(r"\.(tsv|tab)\b", text.path.name.lower())
+        mark = "\t" if is_tabbed else ";" if any(map(_DECIMAL_COMMA.fullmatch, body)) else ","
+    if names[0].startswith("#") and folded(names[0][1:]) in wanted and folded(names[0]) not in wanted:
+        names = (names[0][1:].lstrip(), *names[1:])
+    is_spaced = mark not in "\t " and all(
         0 < t.count(f"{mark} ") >= t.rstrip().rstrip(mark).count(mark) for t in [header.text]
     )
     end = header.line + sum(len(re.findall(r"\r\n?|\n", name)) for name in names)
@@ -157,7 +172,7 @@ def _under_title(records: list[Record]) -> int:
 
 
 def notes(text: Text, found: Layout) -> list[str]:
-    spoken = {"\t": "tabs", ";": "semicolons", ",": "commas"}.get(found.separator, found.separator)
+    spoken = {"\t": "tabs", ";": "semicolons", " ": "spaces", "\x01": "Ctrl-A"}.get(found.separator, found.separator)
     said = [f"{text.name} is separated by {spoken}."] * (found.separator != "," and len(found.names) > 1)
     said += [f"In {text.name}, the spaces after each separator are not read."] * found.is_spaced
     above = f"The header of {text.name} is on line {found.header[0]}. What stands above it is not read."

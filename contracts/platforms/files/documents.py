@@ -1,18 +1,20 @@
 """Reads the records of a JSON file, good or bad: lines of objects, an array of them, or one after another."""
 
+import io
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple, TextIO
 
+from contracts.checks.fields import folded
 from contracts.platforms.files.text import Text
 
 LINES, ARRAY, LOOSE = "newline_delimited", "array", "unstructured"
 MAX_RECORD = 2**24
 _BLOCK = 2**20
 # Also what people leave there: the fence of a code block, Ctrl-Z, the marks of joined files and of JSON sequences.
-_BETWEEN = re.compile(r"(?:[\s,\ufeff\x1a\x1e]|```\w*|//[^\n]*)*+")
+_BETWEEN = re.compile(r"(?:[\s,\ufeff\x1a\x1e]|```\w*|//[^\n]*|/\*(?s:.*?)\*/)*+")
 _STRUCTURE = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[\[\]{}\n,]')
 _DECODE = json.JSONDecoder().raw_decode
 
@@ -29,20 +31,62 @@ def form_of(text: Text) -> str:
         lines = itertools.islice(iter(lambda: stream.readline(_BLOCK), ""), 200)
         start = [line for line in (line[_skip(line) :].rstrip() for line in lines) if line]
     if start and start[0].startswith("["):
-        return ARRAY
+        is_stray = re.match(r"\[\s*[^\s{\]/].*[^,]$", start[0]) and start[1:2] and start[1].startswith("{")
+        return LINES if is_stray else ARRAY
+    if _spans_lines(start):
+        return LOOSE
     is_spread = (
         start and not start[0].rstrip(",").endswith("}") and not any(line[0] + line[-1] == "{}" for line in start[1:3])
     )
     return LOOSE if is_spread else LINES
 
 
+def _spans_lines(start: list[str]) -> bool:
+    """Whether the first value is sound for more than one line."""
+    text = "\n".join(start)
+    try:
+        return "\n" in text[: _DECODE(text)[1]]
+    except (ValueError, RecursionError) as error:
+        return len(start) > 2 and getattr(error, "pos", 0) == len(text)
+
+
+def wrapper(first: dict[str, Any] | None, expected: Collection[str]) -> str | None:
+    """The key under which the records stand in an answer such as `{"count": 2, "data": [...]}`."""
+    wanted, outer = set(map(folded, expected)), first or {}
+    known = {
+        key: len(wanted.intersection(map(folded, inner[0])))
+        for key, inner in outer.items()
+        if folded(key) not in wanted and isinstance(inner, list) and inner and isinstance(inner[0], dict)
+    }
+    best = max(known, key=known.__getitem__, default=None)
+    return best if best is not None and known[best] > len(wanted.intersection(map(folded, outer))) else None
+
+
+def _unwrapped(record: Record, key: str) -> Iterator[Record]:
+    line, value, text = record
+    if not (value and isinstance(value.get(key), list)):
+        yield record
+        return
+    at = 1
+    while True:
+        name, at = _DECODE(text, _skip(text, at))
+        at = _skip(text, text.index(":", at) + 1)
+        end = _DECODE(text, at)[1]
+        if name == key:
+            above = line - 1 + text.count("\n", 0, at)
+            yield from (one._replace(line=above + one.line) for one in _spread(io.StringIO(text[at:end])))
+            return
+        at = end
+
+
 def _skip(text: str, at: int = 0) -> int:
     return found.end() if (found := _BETWEEN.match(text, at)) else at
 
 
-def records(text: Text, form: str) -> Iterator[Record]:
+def records(text: Text, form: str, under: str | None = None) -> Iterator[Record]:
     with text.opened() as stream:
-        yield from _by_line(stream) if form == LINES else _spread(stream)
+        found = _by_line(stream) if form == LINES else _spread(stream)
+        yield from found if under is None else (inner for record in found for inner in _unwrapped(record, under))
 
 
 def _record(line: int, value: object, text: str) -> Record:

@@ -107,7 +107,7 @@ class Files(DuckSource):
         filled = {path: name for path, name in files.items() if path.stat().st_size} or files
         texts = [Text(path, name, encoding, start_only=start_only) for path, name in filled.items()]
         if formats == [finding.JSON]:
-            return JsonFiles(self.engine, texts, table)
+            return JsonFiles(self.engine, texts, table, may_be_wrapped=True)
         return CsvFiles(self.engine, texts, table, self.settings.get("delimiter", strip=False))
 
 

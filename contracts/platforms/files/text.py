@@ -86,6 +86,7 @@ class Text:
                 following = b"" if self.start_only else stream.read(_BLOCK)
         bad += 0 if self.start_only else len(decoder.getstate()[0])
         encoding = "cp1252" if bad > good and not first.startswith(codecs.BOM_UTF8) else encoding
+        encoding = "mac-roman" if encoding == "cp1252" and not (lines or self.declared) and _is_mac(first) else encoding
         is_plain = encoding == "utf-8" and not (bad or is_packed or block.rstrip().endswith((b"\x1a", b"```")))
         return Survey(encoding, lines + (not block.endswith(b"\n")), bad if encoding == "utf-8" else 0, is_plain)
 
@@ -126,6 +127,12 @@ class Text:
                 copy.flush()
                 os.truncate(target, copy.tell() - len(tail[0]))
         return target, lines + (not block.endswith("\n"))
+
+
+def _is_mac(start: bytes) -> bool:
+    """Excel's "CSV (Macintosh)", whose lines end in a bare CR. Its small letters lie where Windows has few."""
+    usual = re.compile("[ßà-ü€\u2013-\u201e]").findall
+    return b"\r" in start and len(usual(start.decode("mac-roman"))) > len(usual(start.decode("cp1252", "ignore")))
 
 
 def _breaks(block: bytes) -> int:

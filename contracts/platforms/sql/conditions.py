@@ -1,5 +1,6 @@
 """The SQL condition for each fault that a value can have."""
 
+import math
 import struct
 from collections.abc import Iterable
 from fractions import Fraction
@@ -11,7 +12,7 @@ from contracts.checks.stored import A_TEXT, CELL, DOCUMENT, LOOSE, Stored
 from contracts.platforms.sql.dialect import Dialect
 from contracts.platforms.sql.grain import Value
 from contracts.spec.domain import TEMPORAL
-from contracts.spec.physical import BINARY
+from contracts.spec.physical import BINARY, DECIMAL
 from contracts.spec.spans import exact
 from meshgov.core.values import as_text
 
@@ -32,6 +33,17 @@ def either(conditions: Iterable[str]) -> str:
     if len(found) <= 1:
         return found[0] if found else NO
     return f"({either(found[: len(found) // 2])} OR {either(found[len(found) // 2 :])})"
+
+
+def _grid(stored: Stored) -> tuple[Fraction, int]:
+    """The step between the values of an exact type, and the least that is too large for it. 0 where it has none.
+
+    A limit is first moved onto these, or the platform would look for a type that holds both, and might find none.
+    """
+    kind = stored.physical
+    if kind.family == DECIMAL and kind.size and 0 <= (scale := kind.scale or 0) <= kind.size:
+        return Fraction(1, 10**scale), 10 ** (kind.size - scale)
+    return Fraction(stored.kind == "integer"), 0
 
 
 class Conditions:
@@ -124,7 +136,9 @@ class Conditions:
             return {"true": "TRUE", "false": "FALSE"}.get(as_text(value).lower())
         if kind in ("integer", "number", *TEMPORAL):
             at = self.field.domain.position(value) if kind in TEMPORAL else exact(value)
-            return None if at is None else self._at(at, self.value.stored)
+            unit, end = _grid(self.value.stored)
+            is_held = at is not None and not (unit and at % unit) and not (end and abs(at) >= end)
+            return self._at(at, self.value.stored) if at is not None and is_held else None
         return self.dialect.text(as_text(value))
 
     def _at(self, at: Fraction, stored: Stored) -> str:
@@ -142,12 +156,19 @@ class Conditions:
         return f"({condition} OR {self.dialect.is_nan(self.value.typed)})" if has_nan else condition
 
     def _beyond(self, breaks: str, limit: Fraction) -> str:
-        return self._or_nan(f"{self.sure()} {breaks} {self._at(limit, self.value.stored)}")
+        typed, (unit, end) = self.sure(), _grid(self.value.stored)
+        if unit:
+            limit = unit * (math.ceil if breaks in ("<", ">=") else math.floor)(limit / unit)
+        if end and abs(limit) >= end:
+            return f"{typed} IS NOT NULL" if (limit > 0) == breaks.startswith("<") else NO
+        return self._or_nan(f"{typed} {breaks} {self._at(limit, self.value.stored)}")
 
     def _no_multiple(self, step: Fraction) -> str:
         typed, stored, dialect = self.sure(), self.value.stored, self.dialect
-        if stored.kind == "integer":
-            return NO if step.numerator == 1 else f"{dialect.remainder(typed, str(step.numerator))} <> 0"
+        if unit := _grid(stored)[0]:
+            step = unit * (step / unit).numerator
+        if step == unit:
+            return NO
         if not stored.is_float:
             return f"{dialect.remainder(typed, dialect.number(step))} <> 0"
         # A float only comes near to 19.99. The slack is a few of its last bits.

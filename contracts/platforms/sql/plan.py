@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from contracts.checks import measures as m
 from contracts.checks.fields import Field
-from contracts.platforms.sql.conditions import Conditions, NeedsValues, either
+from contracts.checks.stored import CELL, DOCUMENT
+from contracts.platforms.sql.conditions import NO, Conditions, NeedsValues, either
 from contracts.platforms.sql.grain import Grain, Value
 
 if TYPE_CHECKING:
@@ -69,16 +70,22 @@ class Plan:
                 self.skipped[measure] = why
 
     def _narrow(self, where: "Narrowing") -> None:
-        used = []
+        used, unread = [], []
 
         def spelled(found: Field) -> str:
             _, value = self.root.locate(found)
             if value.doubt:
                 raise m.Broken(f"--where cannot use {found.label}: {value.doubt}")
             used.append(value.typed)
+            if found.top.stored.kind == CELL or (found.stored.kind == DOCUMENT and not found.parent):
+                unread.append(Conditions(self.dialect, found, value).of(m.WrongType()))
             return value.typed
 
-        self.root.kept = self.root.let(where.sql(self.dialect.name, spelled), used)
+        condition = where.sql(self.dialect.name, spelled)
+        # A row whose value cannot be read might be a new one.
+        self.root.kept = self.root.let(
+            condition if either(unread) == NO else f"COALESCE({condition}, {either(unread)})", used
+        )
 
     def _scan(self, grain: Grain) -> Scan:
         return self.scans.setdefault(grain, Scan(grain))
