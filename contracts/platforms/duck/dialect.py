@@ -197,10 +197,12 @@ class DuckDialect(Dialect):
 
 def _whole(text: str, plain: str) -> str:
     """`plain` is the same number with a decimal point, and nothing between its digits."""
-    near = f"TRY_CAST({plain} AS DOUBLE)"
+    near = "TRY_CAST(p AS DOUBLE)"
+    read = f"""CASE WHEN regexp_full_match(p, '[-+]?[0-9]+(\\.0*)?') THEN TRY_CAST(p AS HUGEINT)
+        WHEN {near} = floor({near}) AND contains(lower(p), 'e') THEN TRY_CAST({near} AS HUGEINT) END"""
+    # The lambda only gives `plain` a name, so that it is planned and worked out once.
     return f"""CASE WHEN {text} NOT GLOB '*[!0-9]*' AND strlen({text}) < 19 THEN TRY_CAST({text} AS BIGINT)::HUGEINT
-        WHEN regexp_full_match({plain}, '[-+]?[0-9]+(\\.0*)?') THEN TRY_CAST({plain} AS HUGEINT)
-        WHEN {near} = floor({near}) AND contains(lower({plain}), 'e') THEN TRY_CAST({near} AS HUGEINT) END"""
+        ELSE list_transform([{plain}], lambda p: {read})[1] END"""
 
 
 def _in_zone(moment: str, field: Field) -> str:
