@@ -133,7 +133,7 @@ class Contract:
         return Report(runner.run(self._contract, [server], opened, options, only=given))
 
     def model(self, table: str = "") -> "type[pydantic.BaseModel]":
-        """The Pydantic model of one row: what `meshgov export --to python` writes."""
+        """The Pydantic model of one row: what `meshgov export --to pydantic` writes."""
         from contracts.formats import python
 
         if (found := self._table(table)) not in self._models:

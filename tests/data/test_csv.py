@@ -211,6 +211,11 @@ def test_a_short_row_is_bad_only_if_it_lacks_a_required_cell(check):
     assert (optional.result, broken(required)) == ("warning", {"rows": 1})
 
 
+def test_rows_that_were_sorted_above_their_header_do_not_pass_in_silence(check):
+    run = check(text_of(sorted(ROWS)))
+    assert (run.result, "on line 4, looks like rows" in one(run, "reading").reason) == ("warning", True)
+
+
 def test_only_an_empty_cell_is_null(check):
     run = check('a,b\n"",1\n,1\nNULL,1\nNA,1\n ,1\n', column("a", "string", required=True), column("b"))
     assert lines(run, "required") == [2, 3]

@@ -191,6 +191,14 @@ def test_times_in_frames_do_not_depend_on_the_sessions_zone(session):
     assert state(session) == before
 
 
+@pytest.mark.parametrize("ansi", ["true", "false"])
+def test_floats_beyond_a_bigint_are_judged(session, ansi):
+    session.conf.set("spark.sql.ansi.enabled", ansi)
+    frame = session.sql("SELECT n, n AS m FROM explode(array(1e19, 2, -0.5, double('NaN'), double('inf'))) AS t (n)")
+    spec = table("floats", column("n", "integer"), column("m", "number", multipleOf=2))
+    assert faults(on_frames({"floats": frame}, spec)) == {"n type": 3, "m multipleOf": 3}
+
+
 def test_a_cached_frame_stays_cached(session):
     frame = session.sql("SELECT id - 1 AS n FROM range(3)").cache()
     assert faults(on_frames({"orders": frame}, ORDERS)) == {"n minimum": 1}

@@ -62,7 +62,12 @@ class CsvFiles(Texts):
         return [cells[at] for cells in whole if cells[at]], len(self._first) < self._limit and len(self.files) == 1
 
     def prepare(self) -> None:
-        self.bad_count, self.bad, self.doubts = 0, [], []
+        self.bad_count, self.bad = 0, []
+        self.doubts = [
+            Doubt(None, f"what stands above the header of {file.name}, on line {layout.header[0]}, looks like rows")
+            for file, layout in zip(self.files, self.layouts, strict=True)
+            if layout.hides_rows
+        ]
         selects, numbered = [], enumerate(zip(self.layouts, self._slots, strict=True))
         for (separator, slots), group in itertools.groupby(numbered, lambda one: (one[1][0].separator, one[1][1])):
             numbers = [number for number, _ in group]

@@ -29,6 +29,8 @@ class Layout(NamedTuple):
     names: tuple[str, ...]
     # The lines on which the header starts and ends.
     header: tuple[int, int]
+    # Whether what stands above the header looks like rows, and not like a title.
+    hides_rows: bool
 
 
 class Record(NamedTuple):
@@ -147,7 +149,9 @@ def layout(text: Text, expected: Collection[str] = (), separator: str = "") -> L
         0 < t.count(f"{mark} ") >= t.rstrip().rstrip(mark).count(mark) for t in [header.text]
     )
     end = header.line + sum(len(re.findall(r"\r\n?|\n", name)) for name in names)
-    return Layout(mark, is_spaced, names, (header.line, end))
+    above = (r.cells or [] for r in records if r.line < header.line)
+    full = sum(len(cells) == len(names) and 2 * sum(map(bool, cells)) > len(names) for cells in above)
+    return Layout(mark, is_spaced, names, (header.line, end), full > (1 if len(names) > 3 else 8))
 
 
 def _evenest(lines: list[str]) -> str:

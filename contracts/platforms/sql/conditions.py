@@ -177,7 +177,8 @@ class Conditions:
             f"{dialect.double(1e-9)} + ABS({times}) * {dialect.double(1.2e-7 if stored.physical.size == 32 else 1e-15)}"
         )
         is_infinite = f"ABS({typed}) > {dialect.double(1.7e308)}"
-        return self._or_nan(f"({is_infinite} OR ABS({times} - FLOOR({times} + 0.5)) > {slack})")
+        nearest = dialect.floor(f"{times} + 0.5", stored)
+        return self._or_nan(f"({is_infinite} OR ABS({times} - {nearest}) > {slack})")
 
     def _size(self) -> str:
         typed, stored = self.value.typed, self.value.stored

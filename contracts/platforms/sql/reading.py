@@ -36,7 +36,7 @@ def second_step(dialect: Dialect, read: Typed, field: Field) -> Typed:
         # Infinity equals its own floor, and on some platforms so does NaN.
         is_finite = f" AND ABS({sql}) <= {dialect.double(1.7e308)}" * read.stored.is_float
         is_finite = is_finite or f" AND {sql} - {sql} = 0" * dialect.may_be_nan(read.stored)
-        return Typed(when(f"{sql} = FLOOR({sql}){is_finite}", sql), read.stored)
+        return Typed(when(f"{sql} = {dialect.floor(sql, read.stored)}{is_finite}", sql), read.stored)
     if kind == "date" and held == "timestamp":
         return Typed(when(dialect.is_midnight(sql), dialect.as_day(sql)), MOMENTS["date"])
     if kind in TEMPORAL and held == "string":
