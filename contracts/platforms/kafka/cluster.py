@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from contracts.platforms.settings import Settings
 from meshgov.core.errors import Invalid, MeshError, Unavailable, missing_extra
-from meshgov.core.words import listed
 
 try:
     from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
@@ -35,26 +34,14 @@ class Message(NamedTuple):
     value: bytes | None
 
 
-def number(settings: Settings, name: str) -> int | None:
-    if not re.fullmatch(r"[0-9]{0,18}", text := settings.secret(name)):
-        raise Invalid("incomplete-server", f"{settings.variable(name)} must be a whole number.")
-    return int(text) if text else None
-
-
-def _one_of(settings: Settings, name: str, known: tuple[str, ...], default: str) -> str:
-    if (given := (settings.secret(name) or default).upper()) not in known:
-        raise Invalid("incomplete-server", f"{settings.variable(name)} must be {listed(known, joint='or')}.")
-    return given
-
-
 def _security(settings: Settings, scheme: str) -> dict[str, str]:
     user_as, password_as = (f"DATACONTRACT_KAFKA_SASL_{name}" for name in ("USERNAME", "PASSWORD"))
     found = {key: value for name, key in _TLS.items() if (value := settings.secret(name))}
     signs_in = settings.secret("USER", user_as) or settings.secret("PASSWORD", password_as)
     usual = "SASL_SSL" if signs_in else scheme if scheme in _PROTOCOLS else "SSL" if found else "PLAINTEXT"
-    found["security.protocol"] = protocol = _one_of(settings, "SECURITY_PROTOCOL", _PROTOCOLS, usual)
+    found["security.protocol"] = protocol = settings.one_of("SECURITY_PROTOCOL", _PROTOCOLS, usual)
     if protocol.startswith("SASL"):
-        found["sasl.mechanism"] = _one_of(settings, "SASL_MECHANISM", _MECHANISMS, "PLAIN")
+        found["sasl.mechanism"] = settings.one_of("SASL_MECHANISM", _MECHANISMS, "PLAIN")
         found["sasl.username"] = settings.need_secret("USER", user_as)
         found["sasl.password"] = settings.need_secret("PASSWORD", password_as)
     return found
@@ -62,7 +49,7 @@ def _security(settings: Settings, scheme: str) -> dict[str, str]:
 
 class Cluster:
     def __init__(self, settings: Settings, stopped: threading.Event) -> None:
-        self.settings, self.stopped, self.seconds = settings, stopped, number(settings, "TIMEOUT") or 30
+        self.settings, self.stopped, self.seconds = settings, stopped, settings.number("TIMEOUT", 30)
         given, port = settings.need("host"), settings.port(9092)
         hosts = re.sub(r"\w+://", "", given).replace(",", " ").split()
         self.hosts = ",".join(host if re.search(r":[0-9]+$", host) else f"{host}:{port}" for host in hosts)

@@ -36,7 +36,8 @@ class Kafka(DuckSource):
         self.format, self.stopped = settings.get("format", "json").lower(), threading.Event()
         if self.format not in ("json", "avro"):
             raise Invalid("unknown-format", f"meshgov checks messages in JSON and Avro, not {self.format}.")
-        self.most, self.cluster = cluster.number(settings, "MAX_MESSAGES"), Cluster(settings, self.stopped)
+        self.most = settings.number("MAX_MESSAGES", 0, may_be_zero=True) if settings.secret("MAX_MESSAGES") else None
+        self.cluster = Cluster(settings, self.stopped)
         given = settings.get("topic")
         is_used = given and (finding.names_table(given) or not contract.tables[1:])
         self.topics = {table: finding.located(given, table) if is_used else table.physical for table in contract.tables}

@@ -53,7 +53,7 @@ def address(settings: Settings) -> Address:
     options: dict[str, Any] = {key: value for key, value in _DEFAULTS.items() if key.lower() not in stated}
     options |= {key: value for name, key in _OPTIONS.items() if (value := settings.secret(name) or settings.get(key))}
     if "tls" in options:
-        options["tls"] = _is_on(options["tls"], settings)
+        options["tls"] = settings.switch("TLS")
     if is_made:
         is_local = all(_LOOPBACK.fullmatch(host) for host in _hosts(parts))
         options.setdefault("tls", not is_local or any(key.startswith("tls") for key in options))
@@ -117,9 +117,3 @@ def _stated(options: str, settings: Settings) -> dict[str, Any]:
     except (PyMongoError, ValueError, TypeError, OSError) as error:
         detail = f"Cannot use the connection string of {settings.server.server}: {str(error).rstrip('.')}."
         raise Invalid("invalid-url", detail) from None
-
-
-def _is_on(text: str, settings: Settings) -> bool:
-    if text.lower() not in ("true", "false"):
-        raise Invalid("incomplete-server", f"{settings.variable('TLS')} must be true or false.")
-    return text.lower() == "true"

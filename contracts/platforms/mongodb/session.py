@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from contracts.checks.measures import Broken, Unsupported
 from contracts.platforms import database
 from contracts.platforms.mongodb.address import address
-from contracts.platforms.settings import Settings
+from contracts.platforms.settings import Settings, plain
 from meshgov.core.errors import Invalid, Unavailable, missing_extra
 
 try:
@@ -108,9 +108,7 @@ class Session:
             raise self._unusable("invalid-url", error, "Check its connection string and settings.") from None
 
     def _unusable(self, code: str, error: Exception, advice: str) -> Unavailable:
-        cause, who = _words(error), f" as {self.at.user}" if self.at.user else ""
-        # A short one would be found in ordinary words, and the stars would give it away.
-        cause = cause.replace(self.at.password, "***") if len(self.at.password) > 5 else cause
+        cause, who = plain(_words(error), [self.at.password]), f" as {self.at.user}" if self.at.user else ""
         return Unavailable(code, f"Cannot use {self.at.shown}{who}: {cause}. {advice}".strip())
 
     def aggregate(self, collection: Collection, stages: list[Document], **options: Any) -> list[Document]:

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
-from contracts.platforms.settings import Settings
-from contracts.spec.model import is_yes
+from contracts.platforms.settings import Settings, plain
 from meshgov.core.errors import Invalid, MeshError, Unavailable, missing_extra
 
 try:
@@ -57,7 +56,7 @@ class Store:
         region = settings.get("region") or settings.get("regionName") or settings.secret("REGION", "AWS_REGION")
         try:
             session = _session(settings, region or None)
-            self._credentials = None if is_yes(settings.secret("ANONYMOUS")) else session.get_credentials()
+            self._credentials = None if settings.switch("ANONYMOUS") else session.get_credentials()
             config = Config(
                 signature_version="s3v4" if self._credentials else UNSIGNED,
                 connect_timeout=10,
@@ -77,8 +76,7 @@ class Store:
         except ClientError as error:
             raise self._refusal(bucket, f"s3://{bucket}/{key}", error.response.get("Error", {})) from None
         except BotoCoreError as error:
-            why = " ".join(str(error).split()).rstrip(".")
-            raise Unavailable("no-connection", f"Cannot read s3://{bucket}/{key}: {why}.") from None
+            raise Unavailable("no-connection", f"Cannot read s3://{bucket}/{key}: {plain(str(error))}.") from None
 
     def _go_on(self) -> None:
         if self.stopped.is_set():

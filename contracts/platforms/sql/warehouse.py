@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from pathlib import Path
 from typing import Generic, TypeVar
 
 from contracts.checks.fields import folded
@@ -44,9 +43,11 @@ class Warehouse(SqlSource, Generic[C]):
     def __init__(self, contract: Contract, server: Server, options: Options) -> None:
         super().__init__(contract, server, options)
         self.settings = Settings(server, options.environment)
-        self._open, self._lock = ExitStack(), threading.Lock()
+        self._open, self._lock = ExitStack(), threading.Condition()
         self._idle: list[C] = []
         self._busy: list[C] = []
+        # Why there will be no further connection.
+        self._refusal: Unavailable | None = None
         self._found: dict[Table, tuple[str, ...]] = {}
         self._listed: dict[tuple[str, ...], list[str]] = {}
         # SQL for the columns that are not read by their own names.
@@ -77,15 +78,28 @@ class Warehouse(SqlSource, Generic[C]):
 
     @contextmanager
     def _borrowed(self) -> Iterator[C]:
+        """Under a limit on connections, the tables take turns. One that is lost is not lent again."""
         with self._lock:
-            connection = self._idle.pop() if self._idle else self._open.enter_context(self.connect())
-            self._busy.append(connection)
+            if not self._idle and not self._refusal:
+                try:
+                    self._idle.append(self._open.enter_context(self.connect()))
+                except Unavailable as error:
+                    self._refusal = error
+            self._lock.wait_for(lambda: self._idle or not self._busy)
+            if self._refusal and not self._idle:
+                raise Unavailable(self._refusal.code, self._refusal.detail)
+            self._busy.append(connection := self._idle.pop())
+        is_lost = False
         try:
             yield connection
+        except Unavailable as error:
+            is_lost = error.code == "connection-lost"
+            raise
         finally:
             with self._lock:
                 self._busy.remove(connection)
-                self._idle.append(connection)
+                self._idle += [connection] * (not is_lost)
+                self._lock.notify_all()
 
     def execute(self, query: str, seconds: float | None = None) -> list[Row]:
         with self._borrowed() as connection:
@@ -120,26 +134,6 @@ class Cluster(Warehouse[C]):
     """A platform on which an account may be unable to set a time limit, so that queries are cancelled from here."""
 
     _is_stopped = False
-
-    def place(self, key: str, default: str = "") -> str:
-        """A variable overrides the contract, as in datacontract-cli."""
-        return self.settings.secret(key.upper()) or default or self.settings.need(key)
-
-    def port(self, default: int) -> int:
-        if not (text := self.place("port", str(default))).isdecimal() or not 0 < int(text) < 2**16:
-            raise Invalid("incomplete-server", f"The port of the server {self.server.server} is no number.")
-        return int(text)
-
-    def switch(self, name: str) -> bool | None:
-        """None, where it is not set."""
-        if (text := self.settings.secret(name).lower()) not in ("", "true", "1", "yes", "false", "0", "no"):
-            raise Invalid("incomplete-server", f"{self.settings.variable(name)} must be true or false.")
-        return text in ("true", "1", "yes") if text else None
-
-    def file(self, name: str) -> str | None:
-        if (path := self.settings.secret(name)) and not Path(path).is_file():
-            raise Unavailable("missing-credential", f"{self.settings.variable(name)} names no file.")
-        return path or None
 
     def execute(self, query: str, seconds: float | None = None) -> list[Row]:
         deadline, done = time.monotonic() + (seconds or math.inf), threading.Event()

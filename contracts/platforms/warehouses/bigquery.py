@@ -15,7 +15,6 @@ from contracts.platforms.sql.grain import Grain
 from contracts.platforms.sql.plan import Plan
 from contracts.platforms.sql.source import Row
 from contracts.platforms.sql.warehouse import Warehouse
-from contracts.platforms.warehouses import cloud
 from contracts.platforms.warehouses.bigquery_dialect import BigQueryDialect, BigQueryPlan
 from contracts.platforms.warehouses.bigquery_session import Denied, SchemaField, Session, unfiltered
 from contracts.spec.model import Contract, Server, Table
@@ -83,7 +82,7 @@ class BigQuery(Warehouse[Session]):
         connection.cancel()
 
     def above(self) -> tuple[str, ...]:
-        return cloud.needed(self.settings, "project"), cloud.needed(self.settings, "dataset")
+        return self.settings.place("project"), self.settings.place("dataset")
 
     def tables(self, above: tuple[str, ...]) -> Iterable[str]:
         try:

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from contracts.checks.measures import Broken
-from contracts.platforms.settings import Settings
+from contracts.platforms.settings import Settings, plain
 from contracts.platforms.sql.source import Row
-from contracts.platforms.warehouses import cloud
 from meshgov.core.errors import Invalid, MeshError, Unavailable, missing_extra
 
 try:
@@ -46,15 +45,15 @@ class Session:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.most_bytes = cloud.amount(settings, "MAXIMUM_BYTES_BILLED", 0)
-        patience = cloud.amount(settings, "NETWORK_TIMEOUT", 60)
+        self.most_bytes = settings.number("MAXIMUM_BYTES_BILLED", 0)
+        patience = settings.number("NETWORK_TIMEOUT", 60)
         self.asking: dict[str, Any] = {"retry": api.DEFAULT_RETRY.with_timeout(patience), "timeout": patience}
         self.running: list[api.QueryJob] = []
         # The bytes billed for each query.
         self.billed: list[int] = []
-        project = settings.secret("BILLING_PROJECT") or cloud.needed(settings, "project")
+        project = settings.secret("BILLING_PROJECT") or settings.place("project")
         require_ids(project)
-        endpoint = cloud.from_variables(settings, "ENDPOINT").rstrip("/")
+        endpoint = settings.from_variables("ENDPOINT").rstrip("/")
         self.client = api.Client(
             project,
             _credentials(settings, endpoint),
@@ -110,9 +109,9 @@ class Session:
     def _failure(self, error: Exception, seconds: float | None) -> Broken | MeshError:
         """Only what is `Broken` is tried again in smaller queries, which must not get round a limit."""
         if not isinstance(error, exceptions.GoogleAPICallError):
-            return Unavailable("unreachable", f"Cannot reach BigQuery: {cloud.plain(str(error))}.")
+            return Unavailable("unreachable", f"Cannot reach BigQuery: {plain(str(error))}.")
         first = next((one for one in error.errors if isinstance(one, dict)), {})
-        reason, why = first.get("reason"), cloud.plain(first.get("message") or error.message)
+        reason, why = first.get("reason"), plain(first.get("message") or error.message)
         if reason == "bytesBilledLimitExceeded":
             advice = f"Narrow the run with --where, or raise {self.settings.variable('MAXIMUM_BYTES_BILLED')}."
             return Unavailable("too-costly", f"BigQuery refused the query: {why}. {advice}")
@@ -136,23 +135,23 @@ def require_ids(*names: str) -> None:
 
 def _credentials(settings: Settings, endpoint: str) -> Any:
     """With a token in hand, so that a refused sign-in is one error, and not one for each table."""
-    path, own = cloud.from_variables(settings, *_KEY_FILE), settings.variable(_KEY_FILE[0])
+    path, own = settings.from_variables(*_KEY_FILE), settings.variable(_KEY_FILE[0])
     if endpoint.startswith("http://") and not (path or settings.environment.get("GOOGLE_APPLICATION_CREDENTIALS")):
         # An emulator, which should not be sent the token of whoever is signed in on this machine.
         return AnonymousCredentials()  # type: ignore[no-untyped-call]
     try:
         found = _from_file(path, own) if path else google.auth.default(_SCOPES)[0]
-        if account := cloud.from_variables(settings, "IMPERSONATION_ACCOUNT"):
+        if account := settings.from_variables("IMPERSONATION_ACCOUNT"):
             found = impersonated_credentials.Credentials(found, account, _SCOPES)  # type: ignore[no-untyped-call]
         found.refresh(Request())
     except DefaultCredentialsError as error:
-        cause = cloud.plain(str(error.args[0])).partition(". To set up")[0]
+        cause = plain(str(error.args[0])).partition(". To set up")[0]
         advice = f"Set {own}, or run: gcloud auth application-default login"
         raise Unavailable("missing-credential", f"Cannot sign in to BigQuery: {cause}. {advice}") from None
     except GoogleAuthError as error:
         code = "unreachable" if isinstance(error, TransportError) else "wrong-password"
         advice = f"Check {own if path else 'the application default credentials'}."
-        raise Unavailable(code, f"Cannot sign in to BigQuery: {cloud.plain(str(error.args[0]))}. {advice}") from None
+        raise Unavailable(code, f"Cannot sign in to BigQuery: {plain(str(error.args[0]))}. {advice}") from None
     return found
 
 

@@ -103,13 +103,13 @@ class ClickHouse(Cluster[_Session]):
     @contextmanager
     def connect(self) -> Iterator[_Session]:
         settings = self.settings
-        port = self.port(0) if settings.secret("PORT") else None
-        host, port, is_secure = endpoint(self.place("host"), port, self.switch("SECURE"))
+        port = self.settings.port(0, variable_first=True) if settings.secret("PORT") else None
+        host, port, is_secure = endpoint(self.settings.place("host"), port, self.settings.switch("SECURE"))
         self.at = Location("clickhouse", host, port, self.above()[0], settings.secret("USER") or "default")
         token, password = settings.secret("TOKEN"), settings.secret("PASSWORD")
         login: dict[str, Any] = {"access_token": token} if token else {"username": self.at.user, "password": password}
-        login |= {"ca_cert": self.file("SSLROOTCERT"), "client_cert": self.file("SSLCERT")}
-        login |= {"client_cert_key": self.file("SSLKEY")} | ({"tls_mode": "strict"} if password else {})
+        login |= {"ca_cert": self.settings.file("SSLROOTCERT"), "client_cert": self.settings.file("SSLCERT")}
+        login |= {"client_cert_key": self.settings.file("SSLKEY")} | ({"tls_mode": "strict"} if password else {})
         try:
             client = clickhouse_connect.get_client(
                 interface="https" if is_secure else "http",
@@ -137,7 +137,7 @@ class ClickHouse(Cluster[_Session]):
         return database.unusable("unreachable", self.at, words, f"{advice} {variable('SSLROOTCERT')}.", secret)
 
     def _prepared(self, session: _Session) -> _Session:
-        needed = _SOUND | ({"final": "1"} if self.switch("FINAL") else {})
+        needed = _SOUND | ({"final": "1"} if self.settings.switch("FINAL") else {})
         for name, value in needed.items():
             if session.differs(name, value) and not session.may_set(name):
                 advice = "Change that in its profile, or give it readonly = 2."
@@ -175,7 +175,7 @@ class ClickHouse(Cluster[_Session]):
         connection.client.command(f"KILL QUERY WHERE query_id = '{connection.query_id}' ASYNC")
 
     def above(self) -> tuple[str, ...]:
-        return (self.place("database", "default"),)
+        return (self.settings.place("database", "default"),)
 
     def tables(self, above: tuple[str, ...]) -> Iterable[str]:
         query = f"SELECT name FROM system.tables WHERE database = {self.dialect.text(above[0])}"

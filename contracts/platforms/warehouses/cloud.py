@@ -1,37 +1,6 @@
 """What Snowflake and BigQuery share."""
 
-from collections.abc import Iterable
 from fractions import Fraction
-
-from contracts.platforms.settings import Settings
-from contracts.spec.model import Server
-from meshgov.core.errors import Invalid
-
-
-def from_variables(settings: Settings, *names: str) -> str:
-    """The first that is set. For what a contract may not choose, such as a file to read or an address to trust."""
-    bare = Settings(Server({"server": settings.server.server, "type": settings.server.type}), settings.environment)
-    return next(filter(None, map(bare.secret, names)), "")
-
-
-def needed(settings: Settings, key: str) -> str:
-    """A variable comes before the contract, as in datacontract-cli."""
-    return settings.secret(key.upper()) or settings.need(key)
-
-
-def amount(settings: Settings, name: str, default: int) -> int:
-    if not (text := settings.secret(name)):
-        return default
-    if not (text.isascii() and text.isdecimal() and len(text) < 19 and int(text)):
-        raise Invalid("invalid-setting", f"{settings.variable(name)} must be a whole number above 0.")
-    return int(text)
-
-
-def plain(message: str, secrets: Iterable[str] = ()) -> str:
-    """A driver's message, on one line. Stars for a short secret would stand in ordinary words, and give it away."""
-    for secret in (secret for secret in secrets if len(secret) > 5):
-        message = message.replace(secret, "***")
-    return " ".join(message.split()).rstrip(".")
 
 
 def nearest_float(value: Fraction) -> float:

@@ -8,9 +8,9 @@ from contextlib import closing, contextmanager
 
 from contracts.checks.measures import Broken
 from contracts.checks.stored import Held
+from contracts.platforms.settings import plain
 from contracts.platforms.sql.source import Row
 from contracts.platforms.sql.warehouse import Warehouse
-from contracts.platforms.warehouses import cloud
 from contracts.platforms.warehouses.snowflake_dialect import SnowflakeDialect, held_as
 from contracts.platforms.warehouses.snowflake_session import Connection, Error, signed_in, words
 from contracts.spec.model import Table
@@ -56,7 +56,7 @@ class Snowflake(Warehouse[Connection]):
             raise self._failure(error, seconds) from None
 
     def _failure(self, error: Error | OSError, seconds: float | None) -> Exception:
-        why, number = cloud.plain(words(error)), error.errno or 0
+        why, number = plain(words(error)), error.errno or 0
         if number == _NO_WAREHOUSE:
             advice = (
                 f"Give the server a warehouse that this role may use, or set {self.settings.variable('WAREHOUSE')}."
@@ -74,7 +74,7 @@ class Snowflake(Warehouse[Connection]):
         self.run(connection, f"SELECT SYSTEM$CANCEL_ALL_QUERIES({connection.session_id})", 10)
 
     def above(self) -> tuple[str, ...]:
-        return cloud.needed(self.settings, "database"), cloud.needed(self.settings, "schema")
+        return self.settings.place("database"), self.settings.place("schema")
 
     def tables(self, above: tuple[str, ...]) -> Iterable[str]:
         """SHOW and DESCRIBE need no running warehouse, so `--schema-only` wakes none."""

@@ -9,8 +9,7 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 
-from contracts.platforms.settings import Settings
-from contracts.platforms.warehouses import cloud
+from contracts.platforms.settings import Settings, plain
 from meshgov.core.errors import Invalid, Unavailable, missing_extra
 
 try:
@@ -58,17 +57,17 @@ def signed_in(settings: Settings) -> Connection:
             **address,
             **identity,
             **place,
-            login_timeout=cloud.amount(settings, "LOGIN_TIMEOUT", cloud.amount(settings, "CONNECTION_TIMEOUT", 30)),
+            login_timeout=settings.number("LOGIN_TIMEOUT", settings.number("CONNECTION_TIMEOUT", 30)),
             # It limits each query too. Without it, the driver tries a lost connection for ever.
-            network_timeout=cloud.amount(settings, "NETWORK_TIMEOUT", 3600),
-            socket_timeout=cloud.amount(settings, "SOCKET_TIMEOUT", 0) or None,
+            network_timeout=settings.number("NETWORK_TIMEOUT", 3600),
+            socket_timeout=settings.number("SOCKET_TIMEOUT", 0) or None,
             session_parameters=dict(_SESSION),
             # Or else the driver asks the metadata address of each cloud where it is running.
             platform_detection_timeout_seconds=0.0,
             log_imported_packages_in_telemetry=False,
         )
     except (Error, OSError, ValueError) as error:
-        cause = cloud.plain(words(error), (identity.get(key, "") for key in ("password", "token", "passcode")))
+        cause = plain(words(error), (identity.get(key, "") for key in ("password", "token", "passcode")))
         number, code, advice = getattr(error, "errno", 0), "unreachable", "Check the account, and the way to it."
         if number in _REFUSALS:
             given = [key.upper() for key in ("user", "private_key", "token", "password") if key in identity]
@@ -78,23 +77,23 @@ def signed_in(settings: Settings) -> Connection:
 
 
 def _address(settings: Settings) -> dict[str, Any]:
-    given = {"account": cloud.needed(settings, "account").removesuffix(".snowflakecomputing.com")}
+    given = {"account": settings.place("account").removesuffix(".snowflakecomputing.com")}
     given |= {"host": host} if (host := settings.secret("HOST")) else {}
     for key in (key for key, value in given.items() if not re.fullmatch(r"[\w.-]+", value, re.ASCII)):
         detail = f"The {key} of the server {settings.server.server} must be a name, and not a URL or a phrase."
         raise Invalid("incomplete-server", detail)
-    if (protocol := cloud.from_variables(settings, "PROTOCOL") or "https") not in ("http", "https"):
+    if (protocol := settings.from_variables("PROTOCOL") or "https") not in ("http", "https"):
         raise Invalid("invalid-setting", f"{settings.variable('PROTOCOL')} must be https or http.")
-    port = cloud.amount(settings, "PORT", 443) if cloud.from_variables(settings, "PORT") else settings.port(443)
+    port = settings.port(443, variable_first=True)
     return given | {"protocol": protocol, "port": port}
 
 
 def _identity(settings: Settings) -> dict[str, Any]:
     """A key comes before a token, and a token before a password, unless the authenticator says which."""
     found: dict[str, Any] = {key: settings.secret(key.upper()) for key in ("user", "password", "token", "passcode")}
-    found["private_key"] = settings.secret("PRIVATE_KEY") or cloud.from_variables(settings, *_KEY_FILE)
+    found["private_key"] = settings.secret("PRIVATE_KEY") or settings.from_variables(*_KEY_FILE)
     usual = "snowflake_jwt" if found["private_key"] else "oauth" if found["token"] else "snowflake"
-    authenticator = cloud.from_variables(settings, "AUTHENTICATOR") or usual
+    authenticator = settings.from_variables("AUTHENTICATOR") or usual
     need = _NEEDS.get(authenticator.lower(), "")
     if need in ("password", "private_key"):
         settings.need_secret("USER")
@@ -115,7 +114,7 @@ def _private_key(settings: Settings) -> RSAPrivateKey:
     if not data:
         name = settings.variable(_KEY_FILE[0])
         try:
-            data = Path(cloud.from_variables(settings, *_KEY_FILE)).expanduser().read_bytes()
+            data = Path(settings.from_variables(*_KEY_FILE)).expanduser().read_bytes()
         except OSError as error:
             # Not by its path, which may be the key itself, put in the wrong variable.
             raise Unavailable("missing-credential", f"Cannot read the file in {name}: {error.strerror}.") from None

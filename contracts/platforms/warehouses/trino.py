@@ -16,7 +16,7 @@ from contracts.platforms.sql.warehouse import Cluster
 from contracts.platforms.warehouses.trino_sql import TrinoDialect, stored_of
 from contracts.spec.model import Table
 from meshgov.core.connections.location import Location
-from meshgov.core.errors import Invalid, MeshError, Unavailable, missing_extra
+from meshgov.core.errors import MeshError, Unavailable, missing_extra
 from meshgov.core.words import listed
 
 try:
@@ -64,11 +64,7 @@ class Trino(Cluster[_Session]):
     def _way(self) -> str:
         settings = self.settings
         usual = "jwt" if settings.secret("JWT_TOKEN") else "certificate" if settings.secret("SSLCERT") else "basic"
-        if (way := settings.secret("AUTHENTICATION").strip().lower() or usual) not in _WAYS:
-            raise Invalid(
-                "incomplete-server", f"{settings.variable('AUTHENTICATION')} must be {listed(_WAYS, joint='or')}."
-            )
-        return way
+        return settings.one_of("AUTHENTICATION", _WAYS, usual)
 
     @cached_property
     def _login(self) -> Any:
@@ -82,7 +78,7 @@ class Trino(Cluster[_Session]):
         if self._way == "certificate":
             settings.need_secret("SSLCERT")
             return auth.CertificateAuthentication(
-                self.file("SSLCERT") or "", self.file("SSLKEY") or self.file("SSLCERT") or ""
+                self.settings.file("SSLCERT") or "", self.settings.file("SSLKEY") or self.settings.file("SSLCERT") or ""
             )
         if self._way == "oauth2":
             return auth.OAuth2Authentication()
@@ -91,9 +87,9 @@ class Trino(Cluster[_Session]):
 
     @contextmanager
     def connect(self) -> Iterator[_Session]:
-        scheme, _, host = self.place("host").rstrip("/").rpartition("://")
-        is_secure = bool(self._login or scheme == "https" or self.switch("SECURE"))
-        port, catalog = self.port(443 if is_secure else 8080), self.above()[0]
+        scheme, _, host = self.settings.place("host").rstrip("/").rpartition("://")
+        is_secure = bool(self._login or scheme == "https" or self.settings.switch("SECURE"))
+        port, catalog = self.settings.port(443 if is_secure else 8080, variable_first=True), self.above()[0]
         # With a token or a certificate the server knows who it is, and another name would ask to act as that user.
         user = self.settings.secret("USER") if self._way == "basic" else ""
         self.at = Location("trino", host, port, catalog, user)
@@ -104,7 +100,7 @@ class Trino(Cluster[_Session]):
             "request_timeout": (10, 120),
         }
         http = _Http()
-        http.verify = self.file("SSLROOTCERT") or True
+        http.verify = self.settings.file("SSLROOTCERT") or True
         options |= {"auth": self._login, "http_session": http}
         scheme = "https" if is_secure or port in (443, 8443) else "http"
         connection = dbapi.Connection(host, port, http_scheme=scheme, **options)
@@ -145,7 +141,7 @@ class Trino(Cluster[_Session]):
         connection.cursor.cancel()
 
     def above(self) -> tuple[str, ...]:
-        return self.place("catalog"), self.place("schema")
+        return self.settings.place("catalog"), self.settings.place("schema")
 
     def tables(self, above: tuple[str, ...]) -> Iterable[str]:
         return (name for (name,) in self.execute(f"SHOW TABLES FROM {self.dialect.quoted(*above)}"))
