@@ -214,3 +214,122 @@ def test_duckdbs_views_and_schemas(tmp_path):
 def test_a_platform_that_cannot_be_checked_is_an_error():
     run = checked({"type": "sftp", "location": "sftp://127.0.0.1/x"}, table("t", column("n")))
     assert (run.result, "type sftp" in run.checks[0].reason) == ("error", True)
+
+
+def answer(host, query, name="own"):
+    """The verdict on a rule that should answer with 1."""
+    return one(on(host, table(name, column("n"), quality=[{"type": "sql", "query": query, "mustBe": 1}])), "sql")
+
+
+@only("postgres", "mysql", "sqlite", "duckdb")
+def test_rules_as_people_write_them(host):
+    host.load("own", pa.table({"n": [1], "code": ["a1"]}))
+    queries = [
+        "SELECT max(m) FROM (SELECT n AS m FROM own)",
+        "WITH a AS (SELECT n FROM own), b (m) AS (SELECT a.n FROM a) SELECT count(*) FROM b JOIN a x ON x.n = b.m",
+        "WITH RECURSIVE r (i) AS (SELECT 3 UNION ALL SELECT i - 1 FROM r WHERE i > 1) SELECT min(r.i) FROM r",
+        "WITH own AS (SELECT n FROM {object}) SELECT max(own.n) FROM own",
+        "SELECT count(*) FROM (own a JOIN own b ON a.n = b.n)",
+    ]
+    queries += {
+        "postgres": [
+            "SELECT max(public.own.n) FROM public.own WHERE clock_timestamp() >= now()",
+            "SELECT count(e.key) FROM own, jsonb_each(jsonb_build_object('a', n)) e",
+        ],
+        "mysql": [
+            "SELECT max(shop.own.n) FROM shop.own WHERE code REGEXP '^a[0-9]$' AND code NOT RLIKE 'b'",
+            "SELECT json_length(json_array(weekday(now()))) FROM own",
+        ],
+        "sqlite": ["SELECT count(*) FROM own, json_each(printf('[%d]', n)) WHERE code REGEXP '^a[0-9]$'"],
+    }.get(host.server["type"], [])
+    assert [(query, found.reason) for query in queries if (found := answer(host, query)).result != "passed"] == []
+
+
+@only("postgres", "mysql", "sqlite", "duckdb")
+def test_a_with_query_in_another_letter_case_stands_for_no_table(host):
+    host.load("own", pa.table({"n": [1]}))
+    host.load("private", pa.table({"n": [42]}))
+    name = "`PRIVATE`" if host.server["type"] == "mysql" else '"PRIVATE"'
+    assert answer(host, f"WITH {name} AS (SELECT 1 AS n) SELECT max(n) FROM private").result == "passed"
+
+
+@only("postgres")
+def test_a_name_after_a_dot_calls_no_function(host):
+    host.load("own", pa.table({"n": [1]}))
+    host.run("CREATE FUNCTION peek(anyelement) RETURNS int LANGUAGE sql AS 'SELECT 1'")
+    for query in ("SELECT o.PEEK FROM own o", "SELECT count(('SELECT to_tsvector(''a'')'::text).ts_stat) FROM own"):
+        assert "after a dot" in answer(host, query).reason
+    assert answer(host, "SELECT max(x.count) FROM (SELECT count(*), now()::date AS date FROM own) x").result == "passed"
+
+
+@only("postgres")
+def test_rows_that_a_policy_hides_are_no_silent_pass(host):
+    host.run("""CREATE TABLE tenants (n int); INSERT INTO tenants VALUES (1), (-1);
+        ALTER TABLE tenants ENABLE ROW LEVEL SECURITY; CREATE POLICY own ON tenants USING (n > 0);
+        CREATE VIEW mine WITH (security_invoker) AS TABLE tenants; CREATE VIEW everyones AS TABLE tenants""")
+    runs = [on(host, table(name, column("n", "integer", minimum=0))) for name in ("tenants", "mine", "everyones")]
+    assert [run.result for run in runs] == ["warning", "warning", "failed"]
+    assert "row-level security" in one(runs[1], "reading").reason
+
+
+@only("postgres")
+def test_citext_is_exact_in_checks_and_itself_in_rules(host):
+    host.run("""CREATE EXTENSION citext; CREATE TABLE mails (n citext, tags citext[]);
+        INSERT INTO mails VALUES ('A', '{a,A}'), ('b', '{a,a}'), ('B', NULL)""")
+    spec = table(
+        "mails", column("n", "string", unique=True, enum=["A", "b"]), column("tags", "array", uniqueItems=True)
+    )
+    assert faults(on(host, spec)) == {"n enum": 1, "tags uniqueItems": 1}
+    assert answer(host, "SELECT count(*) FROM mails WHERE n = 'a'", "mails").result == "passed"
+
+
+@only("postgres")
+def test_an_array_of_arrays_keeps_its_dimensions(host):
+    host.run("CREATE TABLE grids (g int[][]); INSERT INTO grids VALUES ('{{1,1},{3,4}}'), ('{{1,2,3}}'), ('{7}')")
+    row = column("", "array", maxItems=2, items=column("", "integer", maximum=3))
+    run = on(host, table("grids", column("g", "array", maxItems=2, uniqueItems=True, items=row)))
+    assert faults(run) == {"g maxItems": 1, "g maximum": 1, "g type": 1}
+
+
+@only("postgres")
+def test_a_numeric_that_is_not_finite_is_no_integer(host):
+    host.run("CREATE TABLE vast (n numeric); INSERT INTO vast VALUES ('NaN'), ('Infinity'), (1e400), (1)")
+    assert faults(on(host, table("vast", column("n", "integer")))) == {"n type": 2}
+
+
+@only("postgres")
+def test_under_a_limit_on_connections_the_tables_take_turns(host):
+    host.run(f"""CREATE ROLE modest LOGIN PASSWORD '{host.environment["MESHGOV_POSTGRES_PASSWORD"]}'
+        CONNECTION LIMIT 1 IN ROLE checker""")
+    host.run(";".join(f"CREATE VIEW slow{at} AS SELECT 1 AS n FROM pg_sleep(0.1)" for at in range(4)))
+    tables = [table(f"slow{at}", column("n", "integer", minimum=0)) for at in range(4)]
+    assert on(host, *tables, environment=host.environment | {"MESHGOV_POSTGRES_USER": "modest"}).result == "passed"
+
+
+@only("postgres")
+def test_a_lost_connection_costs_only_its_own_table(host):
+    host.load("own", pa.table({"n": [1]}))
+    host.run("CREATE VIEW fatal AS SELECT pg_terminate_backend(pg_backend_pid())::int AS n")
+    run = on(host, *(table(name, column("n", "integer", minimum=0)) for name in ("fatal", "own")), jobs=1)
+    assert [(check.model, "lost" in check.reason) for check in run.checks if check.result != "passed"] == [
+        ("fatal", True)
+    ]
+
+
+@only("mysql")
+def test_zero_dates_and_a_truth_value_of_2_are_no_silent_pass(host, queries):
+    host.running.run("""USE shop; SET sql_mode = ''; DROP TABLE IF EXISTS big;
+        CREATE TABLE big (day date, at datetime, good datetime, paid tinyint(1));
+        INSERT INTO big VALUES ('0000-00-00', '2027-01-00', now(), 2), ('2027-00-01', NULL, NULL, 1)""")
+    kinds = {"day": "date", "at": "timestamp", "good": "timestamp", "paid": "boolean"}
+    run = on(host, table("big", *(column(*pair) for pair in kinds.items())))
+    warned = {check.field: check.reason.rpartition(", in ")[2] for check in run.checks if check.result != "passed"}
+    assert (warned, queries) == ({"day": "2 of its rows", "at": "1 of its rows", "paid": "1 of its rows"}, [1])
+
+
+@only("postgres", "mysql")
+def test_advice_on_a_wrong_database_fits_a_contract(host):
+    (check,) = checked(
+        host.server | {"database": "other"}, table("t", column("n")), environment=host.environment
+    ).checks
+    assert check.reason.endswith(("Check the names of the server here.", "GRANT SELECT ON `other`.* TO `checker`;"))

@@ -48,6 +48,11 @@ class Dialect:
         """What a SQL rule does that only on this platform reaches beyond the contract's tables."""
         return ""
 
+    def written(self, rule: "exp.Expr") -> str:
+        from sqlglot.errors import ErrorLevel
+
+        return rule.sql(self.name, comments=False, unsupported_level=ErrorLevel.RAISE)
+
     def quoted(self, *steps: str) -> str:
         mark = self.quote_mark
         return ".".join(mark + step.replace(mark, mark * 2) + mark for step in steps)

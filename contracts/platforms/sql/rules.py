@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from sqlglot import exp
-from sqlglot.errors import ErrorLevel, SqlglotError
+from sqlglot.errors import SqlglotError
 
 from contracts.checks.fields import Field, Subject, folded
 from contracts.checks.measures import Broken, Query, Unsupported
@@ -43,10 +43,12 @@ def spelled(query: Query, source: "SqlSource") -> str:
     if unread := next((table for table in tables.values() if table not in source.subjects), None):
         raise Unsupported(f"{unread.name} was not read")
     _name_columns(tree, query, [source.subjects[table] for table in tables.values()], source)
+    _name_queries(tree, [node for node in tree.find_all(exp.Table) if id(node) not in tables])
+    _name_subqueries(tree)
     for node in [node for node in tree.find_all(exp.Table) if id(node) in tables]:
         _name_table(node, tables[id(node)], query, source)
     try:
-        text = tree.sql(source.dialect.name, comments=False, unsupported_level=ErrorLevel.RAISE)
+        text = source.dialect.written(tree)
     except SqlglotError as error:
         raise Broken(f"the query cannot be put in {source.dialect.title}'s SQL: {error}") from None
     return text if tree.args.get("limit") or not isinstance(tree, exp.Select) else f"{text} LIMIT 2"
@@ -54,6 +56,27 @@ def spelled(query: Query, source: "SqlSource") -> str:
 
 def _is_plain(name: str, source: "SqlSource") -> bool:
     return name in _PLAIN or bool(name and re.fullmatch(source.dialect.plain_functions, name))
+
+
+def _name_queries(tree: exp.Expr, others: list[exp.Table]) -> None:
+    """A WITH query gets a name that no table has, since platforms differ in which names they take for the same."""
+    read = [node for node in others if isinstance(node.this, exp.Identifier)]
+    ours = {name: f"meshgov_with_{at}" for at, name in enumerate(dict.fromkeys(node.name.lower() for node in read))}
+    for node in read:
+        name = ours[node.name.lower()]
+        node.set("alias", node.args.get("alias") or exp.TableAlias(this=node.this))
+        node.set("this", exp.to_identifier(name))
+    for defined in tree.find_all(exp.CTE):
+        if name := ours.get(defined.alias.lower(), ""):
+            defined.args["alias"].set("this", exp.to_identifier(name))
+
+
+def _name_subqueries(tree: exp.Expr) -> None:
+    """PostgreSQL before 16 and MySQL insist on a name for each query in FROM."""
+    for at, inner in enumerate(list(tree.find_all(exp.Subquery))):
+        is_source = isinstance(inner.parent, exp.From | exp.Join) and inner.arg_key == "this"
+        if is_source and not inner.alias and isinstance(inner.this, exp.Select | exp.SetOperation):
+            inner.set("alias", exp.TableAlias(this=exp.to_identifier(f"meshgov_from_{at}")))
 
 
 def _name_table(node: exp.Table, table: Table, query: Query, source: "SqlSource") -> None:
@@ -77,12 +100,21 @@ def _name_columns(tree: exp.Expr, query: Query, subjects: list[Subject], source:
     for node in list(tree.find_all(exp.Column)):
         if node.table and folded(node.table) not in aliases:
             node.set("table", exp.to_identifier(_alias(node.table, query)))
+            if _is_placed(node, source):
+                node.set("db", None)
+                node.set("catalog", None)
         if node.name in _OWN_COLUMN and own:
             node.set("this", exp.var(_path(own, source)))
         elif folded(node.name) not in aliases:
             found = (subject.columns.get(folded(node.name)) for subject in subjects)
             if len(spellings := {source.column_in_rules(field) for field in found if field}) == 1:
                 node.set("this", exp.var(spellings.pop()))
+
+
+def _is_placed(column: exp.Column, source: "SqlSource") -> bool:
+    """Whether it is `schema.table.column`, and not a nested field."""
+    above = {source.server.locate(table)[0].lower() for table in source.contract.tables}
+    return bool(column.db) and column.db.lower() in {*above, "meshgov_schema"}
 
 
 def _path(field: Field, source: "SqlSource") -> str:

@@ -1,21 +1,29 @@
 """Checks tables on MySQL and MariaDB."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from contracts.checks import formats
-from contracts.checks.fields import ITEMS, KEY, folded
-from contracts.checks.measures import Broken
+from contracts.checks.fields import ITEMS, KEY, NEVER, Field, Subject, folded
+from contracts.checks.measures import Broken, Faulty, Measure, Measured, Outcome, WrongType
+from contracts.checks.source import Doubt, Options
 from contracts.checks.stored import A_BOOLEAN, A_DECIMAL, Held, Stored, stored_as
 from contracts.platforms import database, mysql
 from contracts.platforms.sql import regex
 from contracts.platforms.sql.dialect import Dialect, Typed
+from contracts.platforms.sql.plan import Plan, Test
 from contracts.platforms.sql.source import Row
 from contracts.platforms.sql.warehouse import Warehouse
 from contracts.spec.domain import Domain
-from contracts.spec.model import Table
+from contracts.spec.model import Contract, Server, Table
 from meshgov.core.connections.location import MYSQL, Location
 from meshgov.core.errors import Unavailable
+
+if TYPE_CHECKING:
+    from sqlglot import exp
+
+    from contracts.checks.narrowing import Narrowing
 
 _SYNONYMS = (
     (r"timestamp(\(.\))?", "timestamptz"),
@@ -28,12 +36,31 @@ _SYNONYMS = (
 _COLUMNS = """SELECT column_name, column_type FROM information_schema.columns
 WHERE table_schema = {} AND table_name = {} ORDER BY ordinal_position"""
 _KINDS = {"number": "'INTEGER', 'UNSIGNED INTEGER', 'DOUBLE', 'DECIMAL'"}
+# What a column can hold although it is no value of its type.
+_NO_DAY = ("MONTH({0}) = 0 OR DAYOFMONTH({0}) = 0", "a day or a month of 00, as in 0000-00-00")
+_STRAYS = {"date": _NO_DAY, "timestamp": _NO_DAY, "boolean": ("{0} NOT IN (0, 1)", "another value than 0 or 1")}
 _LATE, _LOCKED, _STOPPED = (1969, 3024), 1205, 1317
 
 
 class MySqlDialect(Dialect):
     title, name, flavour = "MySQL", "mysql", regex.JAVA
     quote_mark, backslashes, text_type = "`", True, "CHAR"
+    plain_functions = (
+        r"json_(unquote|length|depth|contains|contains_path|overlaps|search|value|exists|quote|array)|unix_timestamp|"
+        r"weekday|yearweek|dayname|(add|sub)(date|time)|timediff|time_to_sec|sec_to_time|to_seconds|makedate|sysdate|"
+        r"period_(add|diff)|time_format|microsecond|find_in_set|field|strcmp|mid|ord|crc32|conv|std|is_(ipv[46]|uuid)|"
+        r"inet6?_(aton|ntoa)|regexp_(instr|substr)"
+    )
+
+    def written(self, rule: "exp.Expr") -> str:
+        """sqlglot spells the operator REGEXP as a function that MariaDB lacks."""
+        from sqlglot import exp
+
+        for node in reversed(list(rule.find_all(exp.RegexpLike))):
+            if not node.args.get("flag"):
+                text, pattern = map(super().written, (node.this, node.expression))
+                node.replace(exp.var(f"(({text}) REGEXP ({pattern}))"))
+        return super().written(rule)
 
     def may_be_nan(self, stored: Stored) -> bool:
         return False
@@ -103,8 +130,16 @@ def _each(sql: str, path: str) -> str:
     return f"JSON_TABLE({sql}, '{path}' COLUMNS (item JSON PATH '$')) AS _j"
 
 
+class _Strays(Faulty):
+    """The values of a column that `_STRAYS` describes."""
+
+
 class MySql(Warehouse[mysql.Session]):
     dialect, levels = MySqlDialect(), ("database",)
+
+    def __init__(self, contract: Contract, server: Server, options: Options) -> None:
+        super().__init__(contract, server, options)
+        self._doubts: dict[Table, list[Doubt]] = {}
 
     @contextmanager
     def connect(self) -> Iterator[mysql.Session]:
@@ -148,6 +183,29 @@ class MySql(Warehouse[mysql.Session]):
             raise Broken(
                 f"the query took over {seconds:g} s" if seconds and error.args[0] in _LATE else mysql.words(error)
             ) from None
+
+    def plan(self, table: Table, measures: Iterable[Measure] = ()) -> Plan:
+        plan = super().plan(table, measures := list(measures))
+        for measure in (measure for measure in measures if isinstance(measure, _Strays)):
+            raw = plan.root.values[measure.field].raw
+            plan.scans[plan.root].tests[measure] = Test(_STRAYS[measure.field.stored.kind][0].format(raw), raw, "")
+        return plan
+
+    def measure(
+        self, subject: Subject, measures: Sequence[Measure], linked: Sequence[Field], where: "Narrowing | None"
+    ) -> Mapping[Measure, Outcome]:
+        typed = (field for field in subject.fields.values() if field.kind and field.fit != NEVER)
+        strays = [_Strays(field, (WrongType(),)) for field in typed if field.stored.kind in _STRAYS]
+        found = super().measure(subject, [*measures, *strays], linked, where)
+        self._doubts[subject.table] = [
+            Doubt(one.field, f"there is {_STRAYS[one.field.stored.kind][1]}, in {seen.count:,} of its rows")
+            for one in strays
+            if isinstance(seen := found[one], Measured) and seen.count
+        ]
+        return found
+
+    def doubts(self, subject: Subject) -> Sequence[Doubt]:
+        return self._doubts[subject.table]
 
     def cancel(self, connection: mysql.Session) -> None:
         with self.connect() as other:

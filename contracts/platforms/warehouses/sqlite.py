@@ -46,6 +46,7 @@ _KINDS = {"number": "'integer', 'real'", "boolean": "'true', 'false'", "string":
 class SqliteDialect(Dialect):
     title, name = "SQLite", "sqlite"
     text_type, double_type = "TEXT", "REAL"
+    plain_functions = r"json_(each|quote|error_position)|printf|time|timediff"
 
     def why_unsafe(self, rule: "exp.Expr") -> str:
         from sqlglot import exp
@@ -158,6 +159,8 @@ _FUNCTIONS = {
     "meshgov_moment": _moment,
     "meshgov_member": _member,
     "meshgov_repeats": _repeats,
+    # For rules. SQLite has the operator, and leaves the function to its host.
+    "regexp": lambda pattern, text: None if text is None else bool(regex.searcher(pattern)(str(text))),
     # Not every build has it.
     "floor": lambda number: number - number % 1 if number is not None and math.isfinite(number) else number,
 }
