@@ -127,4 +127,4 @@ def own_tables(query: exp.Expr, contract: Contract) -> list[tuple[exp.Table, Tab
 def _foreign_tables(query: exp.Query, contract: Contract) -> Iterator[str]:
     for source, _, is_own in _sources(query, contract):
         if not is_own:
-            yield ".".join(part.name for part in source.parts) if source.name else source.this.sql()
+            yield ".".join(part.name for part in source.parts) if source.name else (source.this or source).sql()

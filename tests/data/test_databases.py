@@ -211,6 +211,27 @@ def test_duckdbs_views_and_schemas(tmp_path):
     assert faults(run) == {"n minimum": 1}
 
 
+def test_letter_case_counts_under_duckdbs_collations(tmp_path):
+    with duckdb.connect(path := str(tmp_path / "shop.duckdb")) as database:
+        database.execute("CREATE TABLE t (c text COLLATE NOCASE); INSERT INTO t VALUES ('a'), ('A')")
+    run = checked({"type": "duckdb", "database": path}, table("t", column("c", "string", enum=["a"], unique=True)))
+    assert faults(run) == {"c enum": 1}
+
+
+@only("postgres", "csv")
+def test_in_a_string_a_placeholder_is_the_bare_name(host):
+    host.load("t", pa.table({"code": ["t.code", "x"]}))
+    query = "SELECT count(*) FROM {object} WHERE {property} = '{object}.{property}'"
+    rule = {"type": "sql", "query": query, "mustBe": 1}
+    assert on(host, table("t", column("code", "string", quality=[rule]))).result == "passed"
+
+
+def test_a_rule_on_functions_in_place_of_a_table_is_refused():
+    rule = {"type": "sql", "query": "SELECT count(*) FROM ROWS FROM (somebodys(1)) x", "mustBe": 0}
+    with pytest.raises(Invalid, match="no table of this contract"):
+        checked(None, table("t", column("n"), quality=[rule]))
+
+
 def test_a_platform_that_cannot_be_checked_is_an_error():
     run = checked({"type": "sftp", "location": "sftp://127.0.0.1/x"}, table("t", column("n")))
     assert (run.result, "type sftp" in run.checks[0].reason) == ("error", True)

@@ -593,3 +593,10 @@ def test_a_note_gives_a_schema_an_id_a_version_and_an_owner():
 def test_what_is_no_contract_is_refused(text):
     with pytest.raises(MeshError, match=r"empty|This is not ODCS"):
         read(text, "x.yaml")
+
+
+def test_ddl_that_sqlglot_does_not_know_loses_no_column():
+    spatial = read("CREATE TABLE t (place POINT NOT NULL, n int)", "t.sql", dialect="mysql")
+    assert [c.physical_type for c in spatial.contract.tables[0].properties] == ["point", "int"]
+    keyed = read("CREATE TABLE t (a int PRIMARY KEY, b int REFERENCES t (a) ON DELETE SET NULL (b))", "t.sql")
+    assert list(outline(keyed)) == ["t.a", "t.b"]

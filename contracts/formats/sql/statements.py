@@ -17,6 +17,8 @@ from meshgov.core.words import did_you_mean
 
 # What a dump holds besides SQL: psql's commands, the rows after COPY, and SQL Server's separator.
 _NOT_SQL = re.compile(r"^\\[a-z].*$|^COPY [^\n]* FROM stdin;$(?s:.*?)(?:^\\\.$|\Z)|^GO[ \t]*$", re.MULTILINE)
+# These say nothing of the data, and sqlglot cannot parse them.
+_NULLED_COLUMNS = re.compile(r"(\bON\s+DELETE\s+SET\s+(?:NULL|DEFAULT)\s*)(\([^()']*\))", re.IGNORECASE)
 _ACTIONS = ("ADD", "DROP", "ALTER", "RENAME", "OWNER", "SET", "ENABLE", "DISABLE", "MODIFY", "VALIDATE")
 
 
@@ -105,8 +107,12 @@ def is_understood(text: str, dialect: str) -> bool:
 
 def parsed(text: str, line: int, dialect: str) -> exp.Expr:
     """The lines in the result count from the statement's own first."""
+    reader = Dialect.get_or_raise(dialect)
+    if dialect == "mysql":
+        # sqlglot lacks some of its types, such as POINT.
+        reader.SUPPORTS_USER_DEFINED_TYPES = True
     try:
-        tree, *_ = Dialect.get_or_raise(dialect).parse(text)
+        tree, *_ = reader.parse(_NULLED_COLUMNS.sub(lambda found: found[1] + re.sub(".", " ", found[2]), text))
     except (SqlglotError, RecursionError) as error:
         within = error.errors[0]["line"] if isinstance(error, ParseError) and error.errors else 1
         advice = " If this is not PostgreSQL's SQL, name its --dialect." if dialect == POSTGRES else ""

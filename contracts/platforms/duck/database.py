@@ -3,6 +3,7 @@
 from contracts.checks.measures import Broken
 from contracts.checks.source import Options
 from contracts.platforms.duck.data import Data
+from contracts.platforms.duck.dialect import DuckDialect
 from contracts.platforms.duck.engine import literal
 from contracts.platforms.duck.source import DuckSource
 from contracts.platforms.files.finding import on_disk
@@ -13,6 +14,11 @@ from meshgov.core import names
 from meshgov.core.errors import Unavailable
 
 
+class _Collated(DuckDialect):
+    def exactly(self, text: str) -> str:
+        return f'CAST({text} AS VARCHAR) COLLATE "binary"'
+
+
 class Database(DuckSource):
     guesses_types = False
 
@@ -21,6 +27,7 @@ class Database(DuckSource):
         self.path, _ = on_disk(settings.get("path") or settings.need("database"), options.folder)
         self.schema = settings.get("schema", "main")
         super().__init__(contract, server, options)
+        self.dialect = _Collated()
         # Under the name that it has when opened alone, which its views may use.
         self.catalog = {"memory": "file", "main": "file", "temp": "file", "system": "file"}.get(
             self.path.stem, self.path.stem

@@ -43,6 +43,7 @@ def spelled(query: Query, source: "SqlSource") -> str:
     if unread := next((table for table in tables.values() if table not in source.subjects), None):
         raise Unsupported(f"{unread.name} was not read")
     _name_columns(tree, query, [source.subjects[table] for table in tables.values()], source)
+    _fill_texts(tree, query)
     _name_queries(tree, [node for node in tree.find_all(exp.Table) if id(node) not in tables])
     _name_subqueries(tree)
     for node in [node for node in tree.find_all(exp.Table) if id(node) in tables]:
@@ -56,6 +57,14 @@ def spelled(query: Query, source: "SqlSource") -> str:
 
 def _is_plain(name: str, source: "SqlSource") -> bool:
     return name in _PLAIN or bool(name and re.fullmatch(source.dialect.plain_functions, name))
+
+
+def _fill_texts(tree: exp.Expr, query: Query) -> None:
+    """In a string, a placeholder stands for the bare name."""
+    names = dict.fromkeys(sql_rules.OWN_TABLE, query.table.physical)
+    names |= dict.fromkeys(_OWN_COLUMN, query.column.physical) if query.column else {}
+    for text in (node for node in tree.find_all(exp.Literal) if node.is_string):
+        text.set("this", re.sub("|".join(names), lambda found: names[found[0]], text.this))
 
 
 def _name_queries(tree: exp.Expr, others: list[exp.Table]) -> None:
