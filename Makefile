@@ -11,7 +11,7 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	@scripts/need postgresql redis-server chromium mariadb-server-core mariadb-client-core openssl
 	$(BIN)/pytest -n auto
-	TEST_STORE=postgres $(BIN)/pytest -n auto --ignore tests/live
+	TEST_STORE=postgres $(BIN)/pytest -n auto --ignore tests/live --ignore tests/data
 
 test-install: .venv/.installed-dev
 	@scripts/need postgresql
