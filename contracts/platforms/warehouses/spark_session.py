@@ -14,7 +14,7 @@ from contracts.platforms.settings import Settings
 from meshgov.core.errors import Invalid, MeshError, Unavailable, missing_extra
 
 try:
-    from py4j.protocol import Py4JError  # type: ignore[import-untyped]
+    from py4j.protocol import Py4JError
     from pyspark.errors import PySparkException
     from pyspark.sql import SparkSession
 except ImportError:
