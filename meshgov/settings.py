@@ -32,6 +32,7 @@ INSTALLED_APPS = [
     "contracts",
     "agreements",
     "compliance",
+    "compliance.policies",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

@@ -8,6 +8,7 @@ from agreements.adoption import api as adoption
 from agreements.gate import api as gate
 from agreements.provisioning import api as provisioning
 from agreements.review import api as review
+from compliance import urls as compliance
 from compliance.reports import api as reports
 from contracts import api as registry
 from contracts.runs import api as runs
@@ -17,7 +18,7 @@ from meshgov.core.log.models import Head
 from meshgov.core.messages import api as messages
 from meshgov.core.people import api as people
 from meshgov.core.teams import api as teams
-from meshgov.core.web.api import reply
+from meshgov.core.web.api import Routes, reply
 from meshgov.core.webhooks import api as webhooks
 
 handler400 = "meshgov.core.web.middleware.bad_request"
@@ -31,7 +32,7 @@ def health(request: HttpRequest) -> HttpResponse:
     return reply({"status": "ok"})
 
 
-API = {
+API: Routes = {
     "me": people.Me,
     "people": people.People,
     "people/<str:email>": people.OnePerson,
@@ -87,6 +88,7 @@ API = {
     "webhooks/<str:id>/deliveries/<int:delivery>/resend": webhooks.Resending,
     "connectors": webhooks.Connectors,
     "connectors/<str:id>": webhooks.OneConnector,
+    **compliance.API,
 }
 
 urlpatterns = [

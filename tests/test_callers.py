@@ -8,14 +8,9 @@ from django.urls import URLResolver, get_resolver, resolve
 from meshgov.core.people.queries import working_keys
 from meshgov.core.webhooks.models import Delivery
 from meshgov.urls import API
-from tests.support.api import PEOPLE, SECRET, email
+from tests.callers import ADMIN, ALL, CONSUMER, DECIDERS, PERSONS, PROVIDER, gathered
+from tests.support.api import SECRET, email
 
-# paula owns Checkout, which provides; tomas approves there; max is a member. carl owns Marketing, which consumes;
-# mia is a member. fiona is in neither. olga is compliance, and robot a connector.
-PERSONS = set(PEOPLE)
-ALL = PERSONS | {"checkout-key", "marketing-key"}
-ADMIN, DECIDERS = {"admin"}, {"paula", "tomas"}
-PROVIDER, CONSUMER = DECIDERS | {"max", "checkout-key"}, {"carl", "mia", "marketing-key"}
 PUBLISHERS = PERSONS - {"olga", "robot"}
 OFFER = {"terms": {"usage": "Reports only"}}
 
@@ -87,6 +82,7 @@ def api_table(m):
         *((ADMIN, "POST", f"webhooks/w/{route}", None) for route in ("enable", f"deliveries/{m.delivery}/resend")),
         (ADMIN | {"robot"}, "GET", "connectors", None),
         *((ADMIN | {"robot"}, method, "connectors/c", {}) for method in ("GET", "PUT", "DELETE")),
+        *gathered("api_rows", m),
     ]
 
 
@@ -131,6 +127,7 @@ def page_table(m):
         (ADMIN | PROVIDER, "post", "/proposals/p1/publish?revision=1"),
         (CONSUMER, "post", "/proposals/p1/accept?access=agreed&revision=1"),
         (PERSONS, "post", "/sign-out"),
+        *gathered("page_rows", m),
     ]
 
 
@@ -163,6 +160,7 @@ def world(governed, receiver):
     m.ok("paula", "POST", "test-results", {"id": "r1", "dataContractId": "orders"})
     m.publish("2.0.0", without=["amount"], status="draft")
     m.delivery = Delivery.objects.get().id
+    gathered("prepare", m)
     return m
 
 

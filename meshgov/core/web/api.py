@@ -93,3 +93,7 @@ class Endpoint(APIView):
             path = self.request.get_full_path().partition("?")[0]
             response["Link"] = f'<{self.absolute(path)}?{query.urlencode()}>; rel="next"'
         return response
+
+
+# By their paths under /api/.
+Routes = dict[str, type[Endpoint]]

@@ -20,6 +20,8 @@ KINDS = {
     "datacontract": ("Contracts", "contract"),
     "proposal": ("Proposals", "proposal"),
     "dataproduct": ("Data products", "product"),
+    "incident": ("Incidents", ""),
+    "testresults": ("Test runs", ""),
     "team": ("Teams", "team"),
     "user": ("People", ""),
     "key": ("Keys", ""),

@@ -1,0 +1,10 @@
+from django.urls import path
+
+from compliance.auditor import views
+from meshgov.core.web.api import Routes
+
+API: Routes = {}
+urlpatterns = [
+    path("log", views.log, name="log"),
+    path("log/verify", views.verify, name="verify-log"),
+]

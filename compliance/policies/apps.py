@@ -1,0 +1,6 @@
+from meshgov.core.apps import MeshApp
+
+
+class Policies(MeshApp):
+    default = True
+    name = "compliance.policies"
