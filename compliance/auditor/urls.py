@@ -7,4 +7,6 @@ API: Routes = {}
 urlpatterns = [
     path("log", views.log, name="log"),
     path("log/verify", views.verify, name="verify-log"),
+    path("log/who-could-read", views.log, name="who-could-read"),
+    path("log/evidence", views.log, name="evidence"),
 ]

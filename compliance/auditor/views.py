@@ -42,7 +42,7 @@ def log(request: HttpRequest) -> HttpResponse:
     titles = {row.agreement.id: str(row) for row in agreements}
     return render(
         request,
-        "compliance/log.html",
+        "auditor/log.html",
         {
             "page": page,
             "rows": rows,
