@@ -3,6 +3,7 @@ from meshgov import config
 MESHGOV_URL = config.public_url()
 MESHGOV_BROKER_URL = config.broker_url()
 MESHGOV_RECONCILE_SECONDS = config.seconds("RECONCILE_SECONDS", 300)
+MESHGOV_MONITOR_SECONDS = config.seconds("MONITOR_SECONDS", 300)
 MESHGOV_WEBHOOK_ALLOW = config.networks("WEBHOOK_ALLOW")
 MESHGOV_MAIL = config.mail_server()
 MESHGOV_REMIND_AFTER = config.days("REMIND_DAYS", 3)
