@@ -1,6 +1,7 @@
-from django.urls import URLPattern
+from django.urls import path
 
+from compliance.datamap import views
 from meshgov.core.web.api import Routes
 
 API: Routes = {}
-urlpatterns: list[URLPattern] = []
+urlpatterns = [path("map", views.show, name="map")]

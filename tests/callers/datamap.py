@@ -1,0 +1,5 @@
+from tests.callers import PERSONS
+
+
+def page_rows(m):
+    return [(PERSONS, "get", "/map")]
