@@ -67,7 +67,7 @@ class _Crowd:
             put_team(admin, team, parse(TeamBody, {"name": name, "members": members}))
             earlier = list(self.names)[-14:]
             self.sources[team] = self.chance.sample(earlier, min(len(earlier), self.chance.randint(1, 3)))
-            self.names[team], self.owners[team], self.offers[team] = name, owner, []
+            self.names[team], self.owners[team], self.offers[team] = name, owner.refreshed(), []
 
     def offer(self):
         bare = [team for team, offered in self.offers.items() if not offered]
