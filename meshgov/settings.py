@@ -31,6 +31,8 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
     "meshgov.core",
     "contracts",
+    # Before the agreements, so that it hears of a breaking change before the gate refuses it.
+    "compliance.dashboard",
     "agreements",
     "compliance",
     "compliance.policies",
@@ -45,6 +47,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "meshgov.core.web.middleware.Edge",
+    "compliance.dashboard.stops.middleware",
 ]
 ROOT_URLCONF = "meshgov.urls"
 
@@ -59,6 +62,7 @@ TEMPLATES = [
                 "agreements.templatetags.access",
                 "agreements.templatetags.gate",
             ],
+            "libraries": {"reports": "compliance.reports.tags"},
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.messages.context_processors.messages",

@@ -9,6 +9,7 @@ from agreements.gate import api as gate
 from agreements.provisioning import api as provisioning
 from agreements.review import api as review
 from compliance import urls as compliance
+from compliance.dashboard import api as dashboard
 from compliance.reports import api as reports
 from contracts import api as registry
 from contracts.runs import api as runs
@@ -59,7 +60,7 @@ API: Routes = {
     "datacontracts/<str:id>/declassify": registry.Declassification,
     "datacontracts/<str:id>/export": registry.Export,
     "datacontracts/<str:id>/diff": registry.Difference,
-    "datacontracts/<str:id>/impact": gate.Impact,
+    "datacontracts/<str:id>/impact": dashboard.Impact,
     "test-results": runs.Runs,
     "test-results/<str:id>": runs.OneRun,
     "proposals": gate.Proposals,

@@ -1,20 +1,37 @@
+from collections import defaultdict
+from collections.abc import Iterator
+from urllib.parse import quote
+
 from django.http import HttpResponse
 from drf_spectacular.utils import OpenApiParameter
 
-from compliance.reports import costs, readers
-from compliance.reports.report import Report
-from meshgov.core.errors import Invalid, NotFound
+from compliance.reports import monitoring
+from compliance.reports.catalogue import REPORTS, report
+from compliance.reports.report import SHOWN
+from meshgov.core.errors import Invalid
+from meshgov.core.values import Json
 from meshgov.core.web.api import Endpoint
 from meshgov.core.web.openapi import lists, query
 from meshgov.core.words import listed
 
-REPORTS = {"drift": readers.DRIFT, "readers": readers.READERS, "costs": costs.COSTS, "charges": costs.CHARGES}
+_ABOUT = {"date": "a UTC day, which counts", "month": "as 2027-01", "search": "words", "fixed": "only this one"}
 
 
-def report(name: str) -> Report:
-    if name not in REPORTS:
-        raise NotFound("unknown-report", f"The reports are {listed(REPORTS, most=20)}.")
-    return REPORTS[name]
+def _parameters() -> Iterator[OpenApiParameter]:
+    # What a report applies while it gathers its rows, and so does not list among its filters.
+    uses = defaultdict[str, dict[str, list[str]]](dict)
+    uses["connection"][_ABOUT["fixed"]], uses["q"][_ABOUT["search"]] = ["readers", "drift"], ["readers", "drift"]
+    uses["asOf"]["an instant in the past"] = ["readers", "drift"]
+    for name, entry in REPORTS.items():
+        for one in entry.report.filters:
+            about = listed(one.options, most=10, joint="or") or _ABOUT[one.kind]
+            uses[one.name].setdefault(about, []).append(name)
+    for name, meanings in uses.items():
+        yield query(name, " ".join(f"{listed(names, most=20)}: {about}." for about, names in meanings.items()))
+
+
+def _public(rows: list[Json]) -> Iterator[Json]:
+    return ({key: value for key, value in row.items() if key != SHOWN} for row in rows)
 
 
 class OneReport(Endpoint):
@@ -22,17 +39,21 @@ class OneReport(Endpoint):
         None,
         OpenApiParameter("name", str, "path", enum=list(REPORTS)),
         query("format", "json, or csv for all rows at once."),
-        query("connection", "readers and drift: only this connection."),
-        query("q", "readers and drift: words in the login, the table, a column or the path."),
-        query("asOf", "readers and drift: an instant in the past."),
-        query("month", "costs and charges: as 2027-01."),
-        query("teamId", "costs and charges: only this team."),
+        query("teamId", "Only what concerns this team."),
+        *_parameters(),
     )
     def get(self, _: object, name: str) -> HttpResponse:
-        """Compliance and administrators see all rows, others those of their own teams."""
+        """Compliance and administrators see all rows, others those of their own teams.
+
+        For `coverage`, the header `stale-connections` names those whose tables are not known as they are now.
+        """
         found, asked = report(name), self.request.query_params.dict()
         if self.param("format") not in ("", "json", "csv"):
             raise Invalid("invalid-filter", "format must be json or csv.", field="format")
         if self.param("format") == "csv":
-            return found.download(name, self.actor, asked)
-        return self.page(found.rows(self.actor, asked), list)
+            response = found.download(name, self.actor, asked)
+        else:
+            response = self.page(found.select(self.actor, asked), _public)
+        if name == "coverage" and (stale := monitoring.not_current(self.actor, asked)):
+            response["stale-connections"] = ", ".join(quote(row["connection"], safe="") for row in stale)
+        return response

@@ -1,6 +1,5 @@
 """What each team owes and earns."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
@@ -10,18 +9,16 @@ from django.db.models import Q
 from agreements.costs import billing
 from agreements.costs.billing import Line
 from agreements.costs.models import Charge
+from compliance.reports import filters
 from compliance.reports.report import Report, sees_all
 from meshgov.core import clock
 from meshgov.core.actors import Actor
-from meshgov.core.errors import Invalid
 from meshgov.core.people.queries import emails
 from meshgov.core.values import Json
 
 
 def _lines(actor: Actor, asked: Mapping[str, str]) -> list[Line]:
-    month, now = asked.get("month", ""), clock.now()
-    if month and not re.fullmatch(r"[0-9]{4}-(0[1-9]|1[0-2])", month):
-        raise Invalid("invalid-filter", "month must look like 2027-01.", field="month")
+    now = clock.now()
     theirs = Q(provider_team__in=actor.teams) | Q(consumer_team__in=actor.teams) | Q(consumer_user=actor.id)
     charges = Charge.objects.filter(Q() if sees_all(actor) else theirs).select_related("agreement")
     if team := asked.get("teamId"):
@@ -29,7 +26,7 @@ def _lines(actor: Actor, asked: Mapping[str, str]) -> list[Line]:
     found = (
         line for charge in charges.defer("agreement__basis", "agreement__deal") for line in billing.lines(charge, now)
     )
-    return sorted((line for line in found if month in ("", line.month)), key=lambda line: line.month, reverse=True)
+    return sorted(found, key=lambda line: line.month, reverse=True)
 
 
 def by_agreement(actor: Actor, asked: Mapping[str, str]) -> Iterator[Json]:
@@ -71,7 +68,11 @@ def by_team(actor: Actor, asked: Mapping[str, str]) -> Iterator[Json]:
             }
 
 
-COSTS = Report(("month", "teamId", "userId", "currency", "owes", "earns", "unmetered"), by_team)
+def _is_metered(row: Json) -> bool:
+    return row["amount"] is not None
+
+
+COSTS = Report(("month", "teamId", "userId", "currency", "owes", "earns", "unmetered"), by_team, [filters.MONTH])
 CHARGES = Report(
     (
         "month",
@@ -85,4 +86,9 @@ CHARGES = Report(
         "amount",
     ),
     by_agreement,
+    (
+        filters.MONTH,
+        filters.exactly("currency", "Currency"),
+        filters.flag("metered", "Amount", "known", "not metered", _is_metered).fixed(),
+    ),
 )

@@ -1,24 +1,65 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 
+from django.db.models import Q
 from django.http import HttpResponse
 
+from compliance.reports.filters import Filter
 from meshgov.core.actors import Actor
+from meshgov.core.log.events import stamp
 from meshgov.core.sheets import to_csv
+from meshgov.core.teams.models import MEMBER
 from meshgov.core.values import Json
+
+Asked = Mapping[str, str]
+# Under this key a row holds what only its page needs. The API and the CSV leave it out.
+SHOWN = "shown"
 
 
 def sees_all(actor: Actor) -> bool:
     return actor.is_admin or actor.is_compliance
 
 
+def parties(actor: Actor, asked: Asked) -> list[Actor]:
+    """Whom a row must concern: the actor, unless they see all, and the team that was asked for."""
+    team = [Actor("a member", teams={asked["teamId"]: MEMBER})] if asked.get("teamId") else []
+    return team if sees_all(actor) else [actor, *team]
+
+
+def concerning(actor: Actor, asked: Asked, concerns: Callable[[Actor], Q]) -> Q:
+    return Q(*map(concerns, parties(actor, asked)))
+
+
+def of_own_teams(party: Actor) -> Q:
+    return Q(team_id__in=party.teams)
+
+
+def time_of(instant: datetime | None) -> str | None:
+    return stamp(instant) if instant else None
+
+
+def seconds_of(span: timedelta | None) -> float | None:
+    return None if span is None else round(max(0.0, span.total_seconds()), 3)
+
+
 @dataclass(frozen=True)
 class Report:
     columns: Sequence[str]
-    # The rows that this actor may see, under the filters that were asked for.
-    rows: Callable[[Actor, Mapping[str, str]], Iterable[Json]]
+    # The rows that this actor may see, under those filters that are not among `filters`.
+    rows: Callable[[Actor, Asked], Iterable[Json]]
+    filters: Sequence[Filter] = ()
 
-    def download(self, name: str, actor: Actor, asked: Mapping[str, str]) -> HttpResponse:
-        response = HttpResponse(to_csv(self.columns, self.rows(actor, asked)), content_type="text/csv; charset=utf-8")
+    def narrowed(self, rows: Iterable[Json], asked: Asked) -> Iterable[Json]:
+        for one in self.filters:
+            if text := asked.get(one.name):
+                rows = filter(one.test(text), rows)
+        return rows
+
+    def select(self, actor: Actor, asked: Asked) -> Iterable[Json]:
+        return self.narrowed(self.rows(actor, asked), asked)
+
+    def download(self, name: str, actor: Actor, asked: Asked) -> HttpResponse:
+        response = HttpResponse(to_csv(self.columns, self.select(actor, asked)), content_type="text/csv; charset=utf-8")
         response["Content-Disposition"] = f'attachment; filename="{name}.csv"'
         return response

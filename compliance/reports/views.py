@@ -5,34 +5,50 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from agreements.provisioning.models import Pass
-from compliance.reports.api import report
-from contracts.models import Product
+from compliance.reports import monitoring
+from compliance.reports.catalogue import GROUPS, REPORTS, report
+from compliance.reports.report import Asked
+from contracts.models import Contract, Product
 from meshgov.core import clock
+from meshgov.core.actors import Actor
 from meshgov.core.connections.models import Connection
 from meshgov.core.teams import queries as teams
+from meshgov.core.values import Json
 from meshgov.core.web.pages import actor_of, paged
 
-TITLES = {"drift": "Unexplained access", "readers": "Who can read what", "costs": "Costs", "charges": "Charges"}
+_NOT_FILTERS = ("page", "format")
 
 
-def show(request: HttpRequest, name: str = "drift") -> HttpResponse:
+def show(request: HttpRequest, name: str = "access") -> HttpResponse:
     found, actor, asked, day = report(name), actor_of(request), request.GET.dict(), None
     with contextlib.suppress(ValueError):
         day = date.fromisoformat(asked.get("on", ""))
         asked["asOf"] = f"{day}T23:59:59.999999Z"
     if asked.get("format") == "csv":
         return found.download(name, actor, asked)
+    rows = list(found.select(actor, asked))
     context = {
         "name": name,
-        "title": TITLES[name],
-        "titles": TITLES,
-        "page": paged(request, list(found.rows(actor, asked))),
+        "title": REPORTS[name].title,
+        "groups": GROUPS,
+        "page": paged(request, rows[::-1] if REPORTS[name].is_shown_reversed else rows),
+        "filters": [(one, asked.get(one.name, "")) for one in found.filters],
+        "options": {one.name: one.options for one in found.filters},
+        "is_narrowed": any(text for key, text in asked.items() if key not in _NOT_FILTERS),
+        "teams": teams.names(),
+        "products": dict(Product.objects.values_list("id", "name")),
+        "contracts": dict(Contract.objects.values_list("id", "name")),
+        "this_month": f"{clock.now():%Y-%m}",
+        "day": day,
     }
-    if name in ("costs", "charges"):
-        names = {"teams": teams.names(), "products": dict(Product.objects.values_list("id", "name"))}
-        return render(request, f"compliance/{name}.html", context | names | {"this_month": f"{clock.now():%Y-%m}"})
+    template = "readers" if name == "drift" else name
+    return render(request, f"compliance/{template}.html", context | _caveats(name, actor, asked))
+
+
+def _caveats(name: str, actor: Actor, asked: Asked) -> Json:
+    """What a page needs in order to say that its rows may not be the whole truth."""
     connections = list(Connection.objects.values_list("id", flat=True))
-    passes = Pass.objects.filter(connection_id__in=connections).defer("principals")
-    return render(
-        request, "compliance/readers.html", context | {"connections": connections, "passes": passes, "day": day}
-    )
+    if name in ("drift", "readers"):
+        passes = Pass.objects.filter(connection_id__in=connections).defer("principals")
+        return {"connections": connections, "passes": passes}
+    return {"connections": connections, "stale": monitoring.not_current(actor, asked) if name == "coverage" else []}

@@ -1,0 +1,70 @@
+"""A figure is made from rows of a report, and links to the very filter that chose them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Self
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from compliance.reports.catalogue import report
+from compliance.reports.report import Asked
+from compliance.reports.tags import lasting
+from meshgov.core.actors import Actor
+from meshgov.core.values import Json
+
+UNKNOWN = "Unknown"
+GOOD, WARN, BAD, PLAIN = "good", "warn", "bad", "plain"
+
+
+@dataclass(frozen=True)
+class Rows:
+    name: str
+    asked: Asked
+    rows: Sequence[Json]
+
+    @classmethod
+    def load(cls, name: str, actor: Actor, asked: Asked) -> Self:
+        return cls(name, asked, list(report(name).select(actor, asked)))
+
+    def where(self, asked: Asked | None = None, **more: str) -> "Rows":
+        """Narrows by the report's own filters. One that is set already may only be tightened."""
+        asked = {**(asked or {}), **more}
+        assert asked.keys() <= {one.name for one in report(self.name).filters}
+        return Rows(self.name, {**self.asked, **asked}, list(report(self.name).narrowed(self.rows, asked)))
+
+    @property
+    def count(self) -> int:
+        return len(self.rows)
+
+    @property
+    def url(self) -> str:
+        return self._address(self.asked)
+
+    @property
+    def csv(self) -> str:
+        return self._address({**self.asked, "format": "csv"})
+
+    def _address(self, asked: Asked) -> str:
+        return f"{reverse('report', args=[self.name])}?{urlencode(asked)}".removesuffix("?")
+
+
+@dataclass(frozen=True)
+class Figure:
+    label: str
+    value: str
+    rows: Rows
+    tone: str = PLAIN
+    # The tone in words, and what the value is of.
+    verdict: str = ""
+    note: str = ""
+
+
+def number(label: str, rows: Rows, tone: str = PLAIN) -> Figure:
+    """The tone is for when there are any."""
+    return Figure(label, f"{rows.count:,}", rows, tone if rows.count else PLAIN)
+
+
+def typical_time(label: str, rows: Rows, column: str) -> Figure:
+    return Figure(label, lasting(median(row[column] for row in rows.rows)) if rows.count else UNKNOWN, rows)

@@ -1,0 +1,120 @@
+"""The panels on what the log records: changes, access and money."""
+
+from collections import Counter
+from decimal import Decimal
+
+from agreements.provisioning.models import Pass
+from compliance.dashboard.charts import Chart, Point, Series, apart
+from compliance.dashboard.figures import BAD, GOOD, PLAIN, UNKNOWN, WARN, Figure, Rows, number, typical_time
+from compliance.dashboard.panels import Panel, Scope
+from compliance.dashboard.periods import months
+from compliance.reports import changes
+from compliance.reports.access import IN_FORCE, TOOK, UNREMOVED
+from compliance.reports.filters import NONE
+from compliance.reports.report import parties
+from contracts.spec.classification import LEVELS, RESTRICTED
+from meshgov.core.connections.models import Connection
+from meshgov.core.words import counted
+
+MONTHS, MOST_CURRENCIES = 6, 3
+
+
+def breaking_changes(scope: Scope) -> Panel:
+    rows = scope.rows("changes", scope.period.asked)
+    stopped, announced, forced = (rows.where(outcome=outcome) for outcome in changes.OUTCOMES)
+    kinds = {("Stopped", "good"): stopped, ("Announced", "main"): announced, ("Forced", "bad"): forced}
+    figures = [number("stopped by the gate", stopped), number("announced", announced), number("forced", forced, BAD)]
+    chart = scope.over_time("Changes", kinds, "No breaking change was tried in this period.")
+    return Panel("Breaking changes", rows, figures, chart)
+
+
+def restricted_access(scope: Scope) -> Panel:
+    everything, drift = scope.rows("access"), scope.rows("drift")
+    in_force = everything.where(standing=IN_FORCE)
+    restricted = in_force.where(classification=RESTRICTED)
+    inherited = restricted.where(inherited="true")
+    unremoved = everything.where(standing=UNREMOVED, classification=RESTRICTED)
+    tone, verdict = PLAIN, ""
+    if unremoved.count:
+        tone, verdict = BAD, f"{unremoved.count:,} more not removed"
+    elif inherited.count:
+        tone, verdict = WARN, f"{inherited.count:,} never approved"
+    note = f"of {counted(in_force.count, 'agreement')}"
+    unexplained, personal = _unexplained(scope, drift), drift.where(personal="true")
+    figures = [
+        number("in force", restricted),
+        number("never approved", inherited, WARN),
+        number("ended, not removed", unremoved, BAD),
+        number("unexplained, personal", personal, BAD),
+    ]
+    if unexplained.value == UNKNOWN:
+        figures[-1] = Figure(figures[-1].label, UNKNOWN, personal)
+    colours = dict(zip(LEVELS, ("unknown", "main", "warn", "bad"), strict=True))
+    bars = [(level.title(), colour, in_force.where(classification=level)) for level, colour in colours.items()]
+    chart = apart(
+        "Agreements in force, by their most sensitive column", "Agreements", bars, "No agreement is in force."
+    )
+    headline = Figure("Restricted access", f"{restricted.count:,}", restricted, tone, verdict, note)
+    return Panel("Access to restricted data", restricted, figures, chart, [headline, unexplained, _overdue(scope)])
+
+
+def _unexplained(scope: Scope, drift: Rows) -> Figure:
+    label, wanted = "Unexplained access", parties(scope.actor, scope.asked)
+    ids = {
+        one.id
+        for one in Connection.objects.all()
+        if all(p.teams.keys() & (one.owners | one.team_principals) or p.id in one.user_principals for p in wanted)
+    }
+    errors = Pass.objects.filter(connection_id__in=ids).exclude(observed_at=None).values_list("error", flat=True)
+    if not (errors or drift.count):
+        return Figure(label, UNKNOWN, drift, PLAIN, "No platform was read")
+    if drift.count:
+        tone, verdict = WARN, counted(len({(row["connection"], row["principal"]) for row in drift.rows}), "login")
+    else:
+        tone, verdict = (GOOD, "No drift") if list(errors) == [""] * len(ids) else (WARN, "Not up to date")
+    return Figure(label, f"{drift.count:,}", drift, tone, verdict, "with no agreement")
+
+
+def _overdue(scope: Scope) -> Figure:
+    rows = scope.rows("reassessments", overdue="true")
+    oldest = max((row["daysOverdue"] for row in rows.rows), default=0)
+    tone, verdict = (
+        (WARN, f"Up to {counted(oldest, 'day')}" if oldest else "Due today") if rows.count else (GOOD, "None")
+    )
+    return Figure("Reassessments", f"{rows.count:,}", rows, tone, verdict, "overdue")
+
+
+def time_to_grant(scope: Scope) -> Panel:
+    rows = scope.rows("grants")
+    granted = rows.where(scope.period.asked)
+    figures = [
+        typical_time("to grant, median", granted, "secondsToGrant"),
+        number("granted", granted),
+        number("await approval", rows.where(stage="waiting")),
+        number("await the grant", rows.where(stage="approved")),
+    ]
+    bars = [(words, "main", granted.where(took=name)) for name, (words, _) in TOOK.items()]
+    chart = apart("Grants, by the time that they took", "Grants", bars, "No grant was confirmed in this period.")
+    return Panel("From request to grant", granted, figures, chart)
+
+
+def costs(scope: Scope) -> Panel:
+    rows, this_month = scope.rows("charges"), f"{scope.today:%Y-%m}"
+    metered, now = rows.where(metered="true"), rows.where(month=this_month)
+    # Currencies are never converted, so the chart has the commonest.
+    usual = [name for name, _ in Counter(row["currency"] or NONE for row in metered.rows).most_common()]
+    totals = (_total(metered.where(month=this_month, currency=currency), currency) for currency in usual)
+    figures = [Figure("this month", total.text, total.rows) for total in totals if total.rows.count][:MOST_CURRENCIES]
+    figures.append(number("agreements charged", now))
+    if (by_use := now.where(metered="false")).count:
+        figures.append(number("priced by use, not metered", by_use))
+    currency, firsts = next(iter(usual), NONE), months(scope.today, MONTHS)
+    points = [_total(metered.where(month=f"{first:%Y-%m}", currency=currency), currency) for first in firsts]
+    title = "Charged between teams" + ("" if currency == NONE else f" in {currency}") + ", by month"
+    labels, nothing = [f"{first:%b %Y}" for first in firsts], "No agreement with a price was in force."
+    return Panel("Costs", now, figures, Chart(title, labels, [Series("Charged", "main", points)], nothing))
+
+
+def _total(rows: Rows, currency: str) -> Point:
+    amount = sum((Decimal(row["amount"]) for row in rows.rows), Decimal(0))
+    return Point(float(amount), f"{amount:,f} {'' if currency == NONE else currency}".strip(), rows)

@@ -1,0 +1,67 @@
+"""Whether the monitors are looking, and what they say of each contract."""
+
+from collections.abc import Iterator
+
+from compliance.monitors import queries
+from compliance.monitors.models import Look, Spent
+from compliance.reports import filters
+from compliance.reports.report import Asked, Report, concerning, of_own_teams, parties, sees_all, time_of
+from contracts.models import Contract
+from meshgov.core import clock
+from meshgov.core.actors import Actor
+from meshgov.core.connections.models import Connection
+from meshgov.core.values import Json
+
+RUNNING, STOPPED, UNREACHABLE, WAITING = "running", "stopped", "unreachable", "waiting"
+STATES = {RUNNING: "Running", STOPPED: "Stopped", UNREACHABLE: "Cannot be reached", WAITING: "Not yet read"}
+HEALTH = {
+    queries.FAILING: "Failing",
+    queries.UNKNOWN: "Unknown",
+    queries.UNMONITORED: "Not monitored",
+    queries.HEALTHY: "Healthy",
+}
+
+
+def connections_of(actor: Actor, asked: Asked) -> list[Connection]:
+    """Those that assign tables to the teams concerned."""
+    wanted = parties(actor, asked)
+    return [c for c in Connection.objects.all() if all(party.teams.keys() & c.owners.keys() for party in wanted)]
+
+
+def _monitors(actor: Actor, asked: Asked) -> Iterator[Json]:
+    now = clock.now()
+    looks, stopped = Look.objects.in_bulk(), set(queries.stopped(now))
+    spent = dict(Spent.objects.filter(day=now.date()).values_list("connection_id", "seconds"))
+    for connection in connections_of(actor, asked):
+        look = looks.get(connection.id) or Look()
+        state = UNREACHABLE if look.failures else RUNNING if look.reached_at else WAITING
+        yield {
+            "connection": connection.id,
+            "state": STOPPED if connection.id in stopped else state,
+            "triedAt": time_of(look.tried_at),
+            "reachedAt": time_of(look.reached_at),
+            # It may name hosts and accounts, which teams are not shown elsewhere either.
+            "error": look.error or None if sees_all(actor) else None,
+            "querySecondsToday": round(spent.get(connection.id, 0.0), 3),
+        }
+
+
+def not_current(actor: Actor, asked: Asked) -> list[Json]:
+    """The connections whose tables are known only as they once were, or not at all."""
+    rows = _monitors(actor, asked)
+    return [row for row in rows if row["state"] != RUNNING and asked.get("connection", "") in ("", row["connection"])]
+
+
+def _health(actor: Actor, asked: Asked) -> list[Json]:
+    health = queries.health(clock.now())
+    contracts = Contract.objects.filter(concerning(actor, asked, of_own_teams)).values_list("id", "team_id")
+    rows = [{"dataContractId": id, "teamId": team, "health": health[id]} for id, team in contracts if id in health]
+    return sorted(rows, key=lambda row: queries.HEALTH.index(row["health"]))
+
+
+MONITORS = Report(
+    ("connection", "state", "triedAt", "reachedAt", "error", "querySecondsToday"),
+    _monitors,
+    (filters.choice("state", "Any state", STATES),),
+)
+CONTRACTS = Report(("dataContractId", "teamId", "health"), _health, (filters.choice("health", "Any health", HEALTH),))
