@@ -1,7 +1,7 @@
 from django.urls import path
 
-from compliance.datamap import views
+from compliance.datamap import api, views
 from meshgov.core.web.api import Routes
 
-API: Routes = {}
+API: Routes = {"map": api.Map}
 urlpatterns = [path("map", views.show, name="map")]

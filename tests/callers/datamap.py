@@ -1,5 +1,10 @@
-from tests.callers import PERSONS
+from tests.callers import ALL, PERSONS
+
+
+def api_rows(m):
+    return [(ALL, "GET", "map", None)]
 
 
 def page_rows(m):
-    return [(PERSONS, "get", "/map")]
+    views = ("", "?product=orders", "?contract=orders&column=orders.email", "?on=2027-01-01")
+    return [(PERSONS, "get", f"/map{view}") for view in views]

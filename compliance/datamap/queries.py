@@ -1,0 +1,117 @@
+"""Reads the mesh. Everything is read up to one position of the log, so its parts agree whatever is written meanwhile."""
+
+from collections import defaultdict
+from datetime import date, datetime
+
+from django.db.models import Q
+
+from agreements.events import ACCESS, AccessEvent
+from agreements.models import Agreement
+from agreements.projectors import evolve
+from compliance.datamap import registry
+from compliance.datamap.mesh import PERSON, PRODUCT, TEAM, Edge, Key, Mesh, Node
+from compliance.incidents import events as incident_events
+from compliance.incidents.models import Incident
+from compliance.monitors import queries as monitors
+from compliance.monitors.queries import FAILING, HEALTH, UNKNOWN, UNMONITORED
+from contracts.events import DataProductCreated, ProductSaved
+from contracts.spec.classification import highest
+from meshgov.core.log import queries as log
+from meshgov.core.log.models import Entry
+from meshgov.core.people.models import User
+
+
+def mesh(now: datetime, as_of: datetime | None = None) -> Mesh:
+    entries = Entry.objects.filter(time__lte=as_of).order_by("time", "position") if as_of else Entry.objects.all()
+    position, time = entries.values_list("position", "time").last() or (0, now)
+    known, agreements = registry.at(position), _in_force(position)
+    on_contract, on_agreement = _open_incidents(position, time)
+    # The log holds incidents but no check that passed, so nothing in the past is called healthy.
+    health = (
+        {id: FAILING if id in on_contract else UNKNOWN for id in known.contracts} if as_of else monitors.health(now)
+    )
+    products = (_product(saved, known, health, on_contract) for _, saved in sorted(known.products.items()))
+    nodes = {node.key: node for node in products}
+    people = {user.id: user for user in User.objects.filter(id__in={a.consumer_user for a in agreements})}
+    edges = []
+    for agreement in agreements:
+        consumer = _consumer(agreement, known, people)
+        provider = nodes[Key(PRODUCT, agreement.product_id)]
+        incidents = tuple(on_agreement.get(agreement.id, ()))
+        edges.append(Edge(agreement, provider, nodes.setdefault(consumer.key, consumer), incidents))
+    return Mesh(known, nodes, edges, is_past=as_of is not None)
+
+
+def first_day() -> date | None:
+    first = Entry.objects.filter(name=DataProductCreated.__name__).values_list("time", flat=True).first()
+    return first.date() if first else None
+
+
+def last_name(product_id: str) -> str | None:
+    """Of a product that may be gone, or not there yet."""
+    entries = Entry.objects.filter(subject=product_id, resource=DataProductCreated.resource).reverse()[:2]
+    return next((r.event.name for r in log.events(entries) if isinstance(r.event, ProductSaved)), None)
+
+
+def _in_force(position: int) -> list[Agreement]:
+    """Those that have not changed since are taken as they stand, and only the others are replayed."""
+    standing = list(Agreement.objects.filter(active=True, last_position__lte=position))
+    changed = Agreement.objects.filter(position__lte=position, last_position__gt=position).values("id")
+    replayed: dict[tuple[str, int], Agreement] = defaultdict(Agreement)
+    for recorded in log.events(Entry.objects.filter(resource=ACCESS, subject__in=changed, position__lte=position)):
+        assert isinstance(recorded.event, AccessEvent)
+        evolve(replayed[recorded.event.id, recorded.event.generation], recorded)
+    found = {agreement.position: agreement for agreement in (*standing, *replayed.values()) if agreement.active}
+    return [agreement for _, agreement in sorted(found.items())]
+
+
+def _open_incidents(position: int, time: datetime) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    """Their ids, by contract and by affected agreement."""
+    maybe = Incident.objects.filter(Q(resolved_at=None) | Q(resolved_at__gte=time)).values("id")
+    entries = Entry.objects.filter(resource=incident_events.INCIDENT, subject__in=maybe, position__lte=position)
+    contracts: dict[str, str] = {}
+    affected: dict[str, list[str]] = {}
+    for event in (recorded.event for recorded in log.events(entries)):
+        if isinstance(event, incident_events.IncidentOpened):
+            contracts[event.id] = event.data_contract_id or ""
+        if isinstance(event, incident_events.Findings):
+            affected[event.id] = event.affected
+        elif isinstance(event, incident_events.IncidentResolved):
+            del affected[event.id]
+    on_contract: dict[str, list[str]] = {}
+    on_agreement: dict[str, list[str]] = {}
+    for id, agreement_ids in affected.items():
+        on_contract.setdefault(contracts[id], []).append(id)
+        for agreement_id in agreement_ids:
+            on_agreement.setdefault(agreement_id, []).append(id)
+    return on_contract, on_agreement
+
+
+def _product(
+    saved: ProductSaved, known: registry.Registry, health: dict[str, str], incidents: dict[str, list[str]]
+) -> Node:
+    named = tuple(dict.fromkeys(port.contract_id for port in saved.ports if port.contract_id))
+    offered = tuple(id for id in named if id in known.contracts)
+    levels = [level for id in offered for level in known.contracts[id].levels.values()]
+    incident_ids = tuple(incident for id in named for incident in incidents.get(id, ()))
+    states = [health.get(id, UNKNOWN) for id in offered] + [FAILING for _ in incident_ids]
+    return Node(
+        Key(PRODUCT, saved.id),
+        saved.name,
+        saved.team_id,
+        status=saved.status,
+        contract_ids=offered,
+        health=min(states, key=HEALTH.index, default=UNMONITORED),
+        classification=highest(levels) if levels else None,
+        incident_ids=incident_ids,
+    )
+
+
+def _consumer(agreement: Agreement, known: registry.Registry, people: dict[str, User]) -> Node:
+    if agreement.consumer_user:
+        user = people.get(agreement.consumer_user)
+        return Node(Key(PERSON, user.email if user else agreement.consumer_user), str(user or "Somebody"), None)
+    team_id = agreement.consumer_team
+    if agreement.consumer_product:
+        return Node(Key(PRODUCT, agreement.consumer_product), agreement.consumer_product, team_id)
+    return Node(Key(TEAM, team_id), known.teams.get(team_id, team_id), team_id)

@@ -1,0 +1,95 @@
+"""Teams, products and contracts as the log had them at one position. The projections forget what was deleted."""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from django.db.models import Max, QuerySet
+
+from contracts import events
+from contracts.classifications import key_of, marks_of
+from contracts.spec import model as spec
+from contracts.spec.classification import PUBLIC, highest
+from contracts.spec.repairs.standard import API_VERSION
+from meshgov.core.log import queries as log
+from meshgov.core.log.events import Event
+from meshgov.core.log.models import Entry
+from meshgov.core.teams.events import TeamCreated, TeamDeleted, TeamSaved, TeamUpdated
+
+_TEAMS = (TeamCreated, TeamUpdated, TeamDeleted)
+_PRODUCTS = (events.DataProductCreated, events.DataProductUpdated, events.DataProductDeleted)
+_CONTRACTS = (events.DataContractCreated, events.DataContractUpdated, events.DataContractDeleted)
+_MARKS = (events.ColumnsClassified, events.ColumnsDeclassified)
+
+
+@dataclass(frozen=True)
+class Offered:
+    """The live version of a contract."""
+
+    name: str
+    spec: spec.Contract
+    # The classification that counts, by the path of each column.
+    levels: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Registry:
+    teams: dict[str, str] = field(default_factory=dict)
+    products: dict[str, events.ProductSaved] = field(default_factory=dict)
+    contracts: dict[str, Offered] = field(default_factory=dict)
+
+
+def at(position: int) -> Registry:
+    last = _entries(position, *_TEAMS, *_PRODUCTS, *_CONTRACTS, *_MARKS).values_list("position", "hash").last()
+    return _replayed(*last) if last else Registry()
+
+
+# The hash stands for the whole log up to there, so an entry can never be stale, not even after a restore.
+@functools.lru_cache(maxsize=4)
+def _replayed(position: int, _hash: str) -> Registry:
+    held = {
+        key_of(mark): mark.classification
+        for marked in _read(_entries(position, *_MARKS))
+        if isinstance(marked, events.ColumnsMarked)
+        for mark in marked.marks
+    }
+    return Registry(
+        teams={team.id: team.name for team in _latest(position, *_TEAMS) if isinstance(team, TeamSaved)},
+        products={one.id: one for one in _latest(position, *_PRODUCTS) if isinstance(one, events.ProductSaved)},
+        contracts={saved.id: _offered(saved, held) for saved in _live_versions(position)},
+    )
+
+
+def _entries(position: int, *kinds: type[Event]) -> QuerySet[Entry]:
+    return Entry.objects.filter(position__lte=position, name__in=[kind.__name__ for kind in kinds])
+
+
+def _read(entries: QuerySet[Entry]) -> Iterator[Event]:
+    return (recorded.event for recorded in log.events(entries))
+
+
+def _latest(position: int, *kinds: type[Event]) -> Iterator[Event]:
+    last = _entries(position, *kinds).order_by().values("subject").annotate(last=Max("position")).values("last")
+    return _read(Entry.objects.filter(position__in=last))
+
+
+def _is_draft(event: Event) -> bool:
+    return isinstance(event, events.ContractSaved) and event.status == spec.DRAFT
+
+
+def _live_versions(position: int) -> list[events.ContractSaved]:
+    last = {event.id: event for event in _latest(position, *_CONTRACTS)}
+    # A draft leaves the live version as it is, so only those contracts need their earlier events read.
+    drafted = [id for id, event in last.items() if _is_draft(event)]
+    last |= {e.id: e for e in _read(_entries(position, *_CONTRACTS).filter(subject__in=drafted)) if not _is_draft(e)}
+    saved = (event for event in last.values() if isinstance(event, events.ContractSaved))
+    return [event for event in saved if event.status in (spec.ACTIVE, spec.DEPRECATED)]
+
+
+def _offered(saved: events.ContractSaved, held: dict[str, str]) -> Offered:
+    contract = spec.Contract(saved.odcs or saved.document | {"apiVersion": API_VERSION})
+    levels = {
+        found.path: highest([found.column.level, *(held.get(key_of(m), PUBLIC) for m in marks_of(contract, found))])
+        for found in contract.columns
+    }
+    return Offered(contract.name or saved.id, contract, levels)
