@@ -39,8 +39,7 @@ class Address:
     def open_groups(self, groups: set[str], nodes: int, favoured: set[str]) -> set[str]:
         """`favoured` are open even on a crowded map, since the question is about them."""
         state = self.query.get("teams")
-        if state == FOLDED:
-            usual = set()
-        else:
-            usual = groups if nodes <= (MANY if state == OPEN else FEW) else favoured
-        return (usual | set(self.query.getlist("open"))) - set(self.query.getlist("fold"))
+        usual = groups if nodes <= (MANY if state == OPEN else FEW) else favoured
+        return ((set() if state == FOLDED else usual) | set(self.query.getlist("open"))) - set(
+            self.query.getlist("fold")
+        )

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import log2
+from typing import ClassVar
 
 from django.urls import reverse
 
@@ -13,7 +14,7 @@ from compliance.datamap.layout import Rectangle
 from compliance.datamap.mesh import PEOPLE, PERSON, Edge, Key, Mesh, Node
 from compliance.datamap.questions import Answer
 from compliance.monitors.queries import FAILING, HEALTH, HEALTHY, UNKNOWN, UNMONITORED
-from contracts.spec.classification import highest
+from contracts.spec.classification import LEVELS, highest
 from contracts.spec.model import ACTIVE
 from meshgov.core.words import counted, listed
 
@@ -44,7 +45,7 @@ class Card:
     # Of a folded team: each health with the start and the length of its part of the bar.
     bar: list[tuple[str, float, float]] = field(default_factory=list)
     number: int = 0
-    at: Rectangle = Rectangle(0, 0, 0, 0)
+    at: Rectangle = field(init=False)
 
     def __post_init__(self) -> None:
         self.width = _FOLDED_WIDTH if self.kind == "folded" else _WIDTH
@@ -89,6 +90,8 @@ class Drawing:
     # In reading order: each open team's frame with its cards, or no frame and a folded team's card.
     groups: list[tuple[Frame | None, list[Card]]]
     lines: list[Line]
+    # In the order of drawing, so that what matters most lies on top.
+    looks: ClassVar = (*LEVELS, "affected")
 
     @property
     def open(self) -> int:
@@ -131,8 +134,7 @@ def draw(answer: Answer, address: Address, matches: Iterable[Node] = ()) -> Draw
         for (group, own), at in zip(cards.items(), placed.frames, strict=True)
     ]
     lines = [_line(every[a], every[b], edges, layout.path(placed.routes[a, b])) for (a, b), edges in links.items()]
-    # What matters most is drawn last, and so on top.
-    lines.sort(key=lambda line: ("public", "internal", "confidential", "restricted", "affected").index(line.look))
+    lines.sort(key=lambda line: Drawing.looks.index(line.look))
     return Drawing(placed.width, placed.height, groups, lines)
 
 

@@ -1,4 +1,4 @@
-"""Reads the mesh. Everything is read up to one position of the log, so its parts agree whatever is written meanwhile."""
+"""Reads the mesh up to one position of the log, so that its parts agree whatever is written meanwhile."""
 
 from collections import defaultdict
 from datetime import date, datetime

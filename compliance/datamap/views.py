@@ -42,7 +42,7 @@ def show(request: HttpRequest) -> HttpResponse:
         "drawing": drawing.draw(answer, address, matches) if mesh.nodes else None,
         "products": sum(node.is_product for node in mesh.nodes.values()),
         "teams": len({node.team_id for node in mesh.nodes.values() if node.team_id}),
-        "health": Counter(node.health for node in mesh.nodes.values() if node.health),
+        "health": {state: sum(node.health == state for node in mesh.nodes.values()) for state in monitors.HEALTH},
         "words": drawing.health_words(mesh),
         "open_all": address.with_all(OPEN) if len(mesh.nodes) <= MANY else "",
         "fold_all": address.with_all(FOLDED),
