@@ -10,6 +10,7 @@ from agreements import leavers, queries, rules
 from agreements.commands import ending, negotiation, progress
 from agreements.commands.actions import ACTIONS
 from agreements.commands.negotiation import Answer
+from agreements.commands.submissions import AccessSubmission
 from agreements.models import STATES, Agreement
 from agreements.representation import Access, as_json
 from agreements.terms import AccessBody, Consumer, Provisioning, Report
@@ -17,6 +18,7 @@ from meshgov.core.errors import Invalid, NotFound
 from meshgov.core.people.models import ADMIN, CONNECTOR
 from meshgov.core.people.queries import actor_names, person
 from meshgov.core.shapes import parse
+from meshgov.core.submissions import with_breaches
 from meshgov.core.web.api import Endpoint, reply
 from meshgov.core.web.openapi import OBJECT, lists, query
 from meshgov.core.words import listed
@@ -70,7 +72,10 @@ class Agreements(Endpoint):
 
 class AgreementEndpoint(Endpoint):
     def shown(self, agreement: Agreement) -> HttpResponse:
-        return self.saved(next(as_json([agreement])), "agreement", agreement.id)
+        is_live = agreement.is_waiting or agreement.is_binding
+        facts, breaches = next(as_json([agreement])), AccessSubmission.of(agreement).breaches() if is_live else []
+        facts["notes"] += map(str, breaches)
+        return self.saved(with_breaches(facts, breaches), "agreement", agreement.id)
 
 
 class OneAgreement(AgreementEndpoint):

@@ -10,6 +10,7 @@ from contracts import queries, search
 from contracts.changes.comparison import Comparison
 from contracts.commands import contracts, handover, products
 from contracts.commands.ownership import require_editor
+from contracts.commands.submissions import ContractSubmission, ProductSubmission
 from contracts.formats import exporting
 from contracts.formats.loading import load
 from contracts.models import Contract, Product, Version
@@ -17,6 +18,7 @@ from contracts.spec.reading import read_mapping, to_yaml
 from meshgov.core.log.events import stamp
 from meshgov.core.people.models import ADMIN, COMPLIANCE
 from meshgov.core.shapes import Name, Shape, Text, parse
+from meshgov.core.submissions import with_breaches
 from meshgov.core.values import Json
 from meshgov.core.web.api import Endpoint, reply
 from meshgov.core.web.openapi import OBJECT, deletes, lists, query
@@ -58,7 +60,9 @@ class OneDataContract(Endpoint):
         require_editor(self.actor, Contract.objects.filter(id=id).first())
         emergency = self.request.query_params.get("emergency")
         version = contracts.put_contract(self.actor, id, load(self.request.body, stem=id), emergency=emergency)
-        return self.saved(version.document, "contract", id)
+        return self.saved(
+            with_breaches(version.document, ContractSubmission.stored(version).breaches()), "contract", id
+        )
 
     @deletes
     def delete(self, _: object, id: str) -> HttpResponse:
@@ -151,7 +155,8 @@ class OneDataProduct(Endpoint):
         """Creates or edits a data product, from ODPS or from the older form with `info.owner`."""
         require_editor(self.actor, Product.objects.filter(id=id).first())
         document = read_mapping(self.request.body, "A data product")
-        return self.saved(products.put_product(self.actor, id, document).document, "product", id)
+        saved = products.put_product(self.actor, id, document)
+        return self.saved(with_breaches(saved.document, ProductSubmission.stored(saved).breaches()), "product", id)
 
     @deletes
     def delete(self, _: object, id: str) -> HttpResponse:

@@ -6,6 +6,7 @@ from typing import Any
 from dateutil.relativedelta import relativedelta
 
 from agreements import approvals, assessment, events, queries
+from agreements.commands.submissions import AccessSubmission
 from agreements.models import REQUESTED, Agreement
 from agreements.terms import PROVIDER
 from meshgov.core.actors import SYSTEM, Actor
@@ -41,12 +42,22 @@ def provisioner_of(agreement: Agreement) -> Connection | None:
     return covering(agreement.address) if agreement.principal else None
 
 
-def settle(tx: Tx, agreement: Agreement, *, new_terms: bool = False) -> Agreement:
-    """Approves a request that has all its approvals. New terms first get the port's automatic one, if it applies."""
+def settle(tx: Tx, agreement: Agreement, *, new_terms: bool = False, policed: bool = False) -> Agreement:
+    """Approves a request that has all its approvals. New terms first get the port's automatic one, if it applies.
+
+    Unless the caller has `policed` it, this follows from somebody else's command, which a policy must not fail.
+    """
     if agreement.state != REQUESTED:
         return agreement
     today = tx.now.date()
-    if new_terms and PROVIDER in approvals.outstanding(agreement) and _approves_itself(agreement, today):
+    is_automatic = new_terms and PROVIDER in approvals.outstanding(agreement) and _approves_itself(agreement, today)
+    if not policed and (is_automatic or not approvals.outstanding(agreement)):
+        blocking = [breach for breach in AccessSubmission.of(agreement).breaches() if breach.blocks]
+        if blocking and not is_automatic:
+            # Nobody is left who could approve it later, so it would wait for ever.
+            return note(tx, agreement, events.AccessRejected, SYSTEM, reason=" ".join(map(str, blocking)))
+        is_automatic &= not blocking
+    if is_automatic:
         agreement = note(
             tx, agreement, events.AccessApprovalGiven, SYSTEM, revision=agreement.revision, capacities=[PROVIDER]
         )

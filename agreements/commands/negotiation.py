@@ -8,6 +8,7 @@ from pydantic import Field
 
 from agreements import approvals, assessment, events, queries, rules
 from agreements.commands.lifecycle import agree, current, note, settle
+from agreements.commands.submissions import AccessSubmission
 from agreements.models import COUNTERED, Agreement
 from agreements.terms import CONSUMER, PROVIDER, AccessBody, Basis, Deal
 from meshgov.core import puts
@@ -107,9 +108,10 @@ def _inherit(tx: Tx, agreement_id: str, deal: Deal, labels: Labels) -> Agreement
 
 def _hand_over(tx: Tx, agreement: Agreement, side: str) -> Agreement:
     """Passes new terms to the other side. A provider's offer is its approval of them."""
+    AccessSubmission.of(agreement).check(tx)
     if side == PROVIDER:
         return note(tx, agreement, events.AccessApprovalGiven, revision=agreement.revision, capacities=[PROVIDER])
-    return settle(tx, note(tx, agreement, events.AccessRequested), new_terms=True)
+    return settle(tx, note(tx, agreement, events.AccessRequested), new_terms=True, policed=True)
 
 
 def _revise(tx: Tx, agreement: Agreement, deal: Deal, reason: str = "", *, even_unchanged: bool = False) -> Agreement:
@@ -160,8 +162,11 @@ def _require_agreeable(tx: Tx, agreement: Agreement, answer: Answer) -> None:
 def approve(tx: Tx, agreement_id: str, answer: Answer) -> Agreement:
     agreement = require_answerable(tx, agreement_id, "approve", answer)
     _require_agreeable(tx, agreement, answer)
+    AccessSubmission.of(agreement).check(tx)
     given = {"revision": agreement.revision, "capacities": approvals.capacities(tx.actor, agreement)}
-    return settle(tx, note(tx, agreement, events.AccessApprovalGiven, None, reason=answer.reason, **given))
+    return settle(
+        tx, note(tx, agreement, events.AccessApprovalGiven, None, reason=answer.reason, **given), policed=True
+    )
 
 
 @command
@@ -173,7 +178,10 @@ def accept(tx: Tx, agreement_id: str, answer: Answer) -> Agreement:
 
 def _accepted(tx: Tx, agreement: Agreement, reason: str) -> Agreement:
     agreement = note(tx, agreement, events.AccessAccepted, revision=agreement.revision, reason=reason)
-    return _hand_over(tx, agreement, CONSUMER) if approvals.outstanding(agreement) else settle(tx, agreement)
+    if approvals.outstanding(agreement):
+        return _hand_over(tx, agreement, CONSUMER)
+    AccessSubmission.of(agreement).check(tx)
+    return settle(tx, agreement, policed=True)
 
 
 @command

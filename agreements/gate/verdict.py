@@ -15,10 +15,12 @@ from contracts.changes.guide import BLOCKED, PASS
 from contracts.changes.matching import Matching
 from contracts.commands.contracts import require_own_tables
 from contracts.commands.ownership import named_team
+from contracts.commands.submissions import ContractSubmission
 from meshgov.core.actors import Actor
 from meshgov.core.errors import MeshError
 from meshgov.core.log.events import stamp
 from meshgov.core.people.queries import emails
+from meshgov.core.submissions import with_breaches
 from meshgov.core.values import Json
 from meshgov.core.words import counted, listed
 
@@ -83,8 +85,22 @@ def verdict_on(candidate: Candidate, now: datetime, actor: Actor | None = None) 
     if why := obstacle.detail if obstacle else _not_theirs(candidate):
         reason = " ".join(filter(None, [why, _who(answer["affected"], [], answer) if answer["affected"] else ""]))
         answer |= {"verdict": BLOCKED, "reason": reason} | ({"versionOk": False} if obstacle else {})
-    answer, proposal = unmanaged.warned(answer, candidate, actor), impact.open_proposal(contract.id)
+    answer, proposal = (
+        _policed(unmanaged.warned(answer, candidate, actor), candidate),
+        impact.open_proposal(contract.id),
+    )
     return answer | {"proposalId": proposal.id if proposal else None, "line": contract.line("version") or 1}
+
+
+def _policed(answer: Json, candidate: Candidate) -> Json:
+    try:
+        team_id = named_team(candidate.spec.data).id
+    except MeshError:
+        team_id = ""
+    breaches = ContractSubmission.once_live(candidate, team_id).breaches()
+    verdict = BLOCKED if any(breach.blocks for breach in breaches) else answer["verdict"]
+    reason = " ".join([answer["reason"], *map(str, breaches)])
+    return with_breaches(answer | {"verdict": verdict, "reason": reason}, breaches)
 
 
 def _not_theirs(candidate: Candidate) -> str:

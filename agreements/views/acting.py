@@ -14,6 +14,7 @@ from agreements.commands import negotiation
 from agreements.commands.actions import ACTIONS
 from agreements.commands.lifecycle import REASSESS_AFTER
 from agreements.commands.negotiation import Answer
+from agreements.commands.submissions import AccessSubmission
 from agreements.models import Agreement
 from agreements.naming import named
 from agreements.projectors import take_deal
@@ -29,7 +30,7 @@ from meshgov.core.connections.queries import covering
 from meshgov.core.errors import MeshError, NotFound
 from meshgov.core.people.models import ADMIN
 from meshgov.core.people.queries import emails, with_role
-from meshgov.core.shapes import parse
+from meshgov.core.shapes import Labels, parse
 from meshgov.core.teams import queries as teams
 from meshgov.core.teams.models import team_name
 from meshgov.core.templatetags.portal import last_day, on_day
@@ -93,7 +94,7 @@ def request_access(request: HttpRequest, id: str) -> HttpResponse:
         "switched": switched,
     }
     if is_preview:
-        return render(request, "agreements/forecast.html", context)
+        return render(request, "agreements/preview.html", context)
     return render(request, "agreements/request.html", context, status=form.http_status)
 
 
@@ -107,13 +108,17 @@ def _forecast(actor: Actor, form: TermsForm, parties: dict[str, Any]) -> dict[st
         deal, basis = assessment.assess(parse(Deal, parties | offer), now.date())
     except MeshError as error:
         return {"problem": error.detail}
-    draft = Agreement(requesters=[actor.id])
+    draft = Agreement(id=form.data.get("id", ""), revision=1, labels=Labels(), requesters=[actor.id])
     take_deal(draft, deal, basis)
+    breaches = AccessSubmission.of(draft).breaches()
+    if any(breach.blocks for breach in breaches):
+        return {"problem": "It cannot be sent like this.", "breaches": breaches}
     if automatic := assessment.approves_itself(deal, basis, now.date() + REASSESS_AFTER):
         draft.approvals.append(Approval(by=SYSTEM.id, at=now, capacities=[PROVIDER]))
     restricted = [reading.path for reading in basis.readings if reading.classification == "restricted"]
     return {
         "automatic": automatic,
+        "breaches": breaches,
         "seats": approvals.Directory().seats(draft),
         "restricted": restricted,
         "lacks_role": lacks_role(draft),

@@ -4,3 +4,4 @@ from meshgov.core.apps import MeshApp
 class Policies(MeshApp):
     default = True
     name = "compliance.policies"
+    registers = ("projectors", "guards")

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 from contracts import classifications, events, queries
 from contracts.candidates import Candidate
 from contracts.commands.ownership import owning_team, require_editor
-from contracts.formats.loading import Loaded
+from contracts.commands.submissions import ContractSubmission
+from contracts.formats.loading import Loaded, load_value
 from contracts.models import Contract, Port, Version
 from contracts.spec import model as spec
 from meshgov.core import names, puts
@@ -10,20 +13,27 @@ from meshgov.core.connections.queries import covering
 from meshgov.core.errors import Conflict, Invalid, Refused
 from meshgov.core.log.commands import Tx, command
 from meshgov.core.people.models import COMPLIANCE
+from meshgov.core.submissions import BREACHES, without_breaches
 from meshgov.core.teams.models import team_name
 
 
 def put_contract(actor: Actor, contract_id: str, loaded: Loaded, *, emergency: str | None = None) -> Version:
-    """Publishes a version, or saves a draft. Checking and comparing are slow, so they come before the log's lock."""
+    """Publishes a version, or saves a draft. Lint, diff and policies are slow, so they come before the log's lock."""
     current = Contract.objects.filter(id=contract_id).first()
-    owning_team(actor, current, loaded.contract.data)
+    team_id = owning_team(actor, current, loaded.contract.data)
     if emergency is not None:
         require_owner_for_emergency(actor, current)
         if not 0 < len(emergency := emergency.strip()) <= 10_000:
             raise Invalid(
                 "invalid-content", "An emergency needs a reason, of at most 10,000 characters.", field="reason"
             )
-    return command(store)(actor, Candidate.of(contract_id, loaded).compared(), emergency)
+    if BREACHES in loaded.document:
+        loaded = load_value(without_breaches(loaded.document))
+    candidate = Candidate.of(contract_id, loaded).compared()
+    submission = ContractSubmission.once_live(candidate, team_id, emergency)
+    if not candidate.is_draft:
+        submission.breaches()
+    return command(store)(actor, candidate, emergency, submission)
 
 
 def require_owner_for_emergency(actor: Actor, current: Contract | None) -> None:
@@ -33,8 +43,11 @@ def require_owner_for_emergency(actor: Actor, current: Contract | None) -> None:
         )
 
 
-def store(tx: Tx, candidate: Candidate, emergency: str | None = None) -> Version:
-    candidate = candidate.refreshed()
+def store(
+    tx: Tx, candidate: Candidate, emergency: str | None = None, submission: ContractSubmission | None = None
+) -> Version:
+    """Without a submission no policy is asked. That is for a version that only follows from something else."""
+    reviewed, candidate = candidate, candidate.refreshed()
     current, new, document = candidate.current, candidate.spec, candidate.loaded.document
     team_id = owning_team(tx.actor, current, new.data)
     if emergency:
@@ -57,6 +70,13 @@ def store(tx: Tx, candidate: Candidate, emergency: str | None = None) -> Version
         # First, so that a renamed column never seems less sensitive than it was.
         tx.record(events.ColumnsClassified(id=new.id, marks=marks))
     tx.record(saved.model_copy(update={"emergency": emergency}))
+    if submission and not candidate.is_draft:
+        if candidate is not reviewed:
+            submission = replace(
+                ContractSubmission.once_live(candidate, team_id, emergency), outcomes=submission.outcomes
+            )
+        # After the gate, whose refusal says more.
+        submission.check(tx)
     if not candidate.is_draft and (marks := classifications.changes(new, new.columns, rising=True)):
         tx.record(events.ColumnsClassified(id=new.id, marks=marks))
     return queries.version(queries.contract(new.id), new.version)

@@ -2,6 +2,7 @@ from functools import partial
 
 from contracts import events, queries
 from contracts.commands.ownership import owning_team, require_editor
+from contracts.commands.submissions import ProductSubmission
 from contracts.models import Product
 from contracts.spec import product as spec
 from contracts.spec.model import RETIRED
@@ -10,12 +11,13 @@ from meshgov.core.actors import Actor
 from meshgov.core.errors import Invalid, Refused
 from meshgov.core.log.commands import Tx, command
 from meshgov.core.shapes import parse, require_same_id
+from meshgov.core.submissions import without_breaches
 from meshgov.core.teams.models import team_name
 from meshgov.core.values import Json
 from meshgov.core.words import listed
 
 
-def save(tx: Tx, product_id: str, document: Json) -> Product:
+def save(tx: Tx, product_id: str, document: Json, *, policed: bool = False) -> Product:
     current = Product.objects.filter(id=product_id).first()
     team_id = owning_team(tx.actor, current, document)
     require_same_id(product_id, document.get("id"))
@@ -35,22 +37,25 @@ def save(tx: Tx, product_id: str, document: Json) -> Product:
         detail = "Two output ports have the same name. Agreements name a port, so give each its own."
         raise Invalid("duplicate-port", detail, field="outputPorts")
     _require_approver_for_auto_approval(tx.actor, team_id, current, ports)
-    tx.record(
-        (partial(events.DataProductUpdated, handed_from=handed_from) if current else events.DataProductCreated)(
-            id=product_id,
-            team_id=team_id,
-            name=product.name or product_id,
-            status=product.status.lower(),
-            description=product.description,
-            tags=product.tags,
-            ports=ports,
-            document=document,
-        )
+    saved = (partial(events.DataProductUpdated, handed_from=handed_from) if current else events.DataProductCreated)(
+        id=product_id,
+        team_id=team_id,
+        name=product.name or product_id,
+        status=product.status.lower(),
+        description=product.description,
+        tags=product.tags,
+        ports=ports,
+        document=document,
     )
+    if policed:
+        ProductSubmission.of(saved, current).check(tx)
+    tx.record(saved)
     return queries.product(product_id)
 
 
-put_product = command(save)
+@command
+def put_product(tx: Tx, product_id: str, document: Json) -> Product:
+    return save(tx, product_id, without_breaches(document), policed=True)
 
 
 def _port(team_id: str, port: spec.OutputPort, settled: str, *, is_handed: bool) -> events.PortFacts:

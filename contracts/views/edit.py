@@ -9,6 +9,7 @@ from contracts import queries
 from contracts.candidates import with_head
 from contracts.commands import contracts, products
 from contracts.commands.ownership import require_editor
+from contracts.commands.submissions import ContractSubmission, ProductSubmission
 from contracts.formats.loading import load_value
 from contracts.models import Contract, Product, Version
 from contracts.spec.model import DRAFT
@@ -23,7 +24,7 @@ from meshgov.core.people.models import COMPLIANCE
 from meshgov.core.teams import queries as teams
 from meshgov.core.values import Json
 from meshgov.core.web.forms import Form, Paragraph, choose, posted
-from meshgov.core.web.pages import actor_of, deletion, done, only
+from meshgov.core.web.pages import actor_of, deletion, done, only, warn
 from meshgov.core.words import listed
 
 
@@ -44,7 +45,9 @@ def product(request: HttpRequest, id: str = "") -> HttpResponse:
         with form.refusals():
             product_id = id or form.new_id(Product)
             saved = products.put_product(actor, product_id, editor.document(product_id))
-            return done(request, f"{saved} is saved.", "product", product_id)
+            response = done(request, f"{saved} is saved.", "product", product_id)
+            warn(request, ProductSubmission.stored(saved).breaches())
+            return response
     back = reverse("product", args=[id]) if id else reverse("catalog")
     return form.page(
         request, f"Edit {current}" if id else "New data product", "Save product", back, tables=[editor.ports]
@@ -65,6 +68,7 @@ def next_draft(request: HttpRequest, contract_id: str, *, as_written: bool = Fal
 def stored(request: HttpRequest, version: Version) -> HttpResponse:
     outcome = "is saved as a draft" if version.status == DRAFT else "is published"
     response = done(request, f"Version {version.number} {outcome}.", "contract", version.contract_id)
+    warn(request, ContractSubmission.stored(version).breaches())
     response["Location"] += f"?{urlencode({'version': version.number})}" if version.status == DRAFT else ""
     return response
 

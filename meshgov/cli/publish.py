@@ -13,9 +13,14 @@ from meshgov.cli.client import Client
 from meshgov.cli.files import DialectOption
 from meshgov.cli.output import Format, FormatOption, note
 from meshgov.core.errors import Conflict, Invalid, MeshError, NotFound, Unauthenticated, Unavailable
+from meshgov.core.values import Json
 
 if TYPE_CHECKING:
     from contracts.formats.loading import Loaded
+
+POLICIES = "policies"
+# Policies come last, so that a new one does not refuse the files that it is sent with.
+_ORDER = (*COLLECTIONS, POLICIES)
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,8 @@ def _collection_of(value: object, file: Path) -> str | None:
         return None
     if value.get("kind") == "DataProduct" or {"outputPorts", "dataProductSpecification"} & value.keys():
         return PRODUCTS
+    if value.get("kind") == "Policy" or {"appliesTo", "rule"} <= value.keys():
+        return POLICIES
     if value.get("kind") in ("Person", "Connection"):
         return PEOPLE if value["kind"] == "Person" else CONNECTIONS
     # One that has lost a key is refused by the server, and not skipped.
@@ -82,7 +89,7 @@ def _item(file: Path, dialect: str, *, named: bool) -> Item | None:
         return None
     id = str(value.get("id") or file.name.split(".")[0])
     body = {"content": data} if collection == PRODUCTS else {"json": value}
-    return Item(file, collection, id, body, (COLLECTIONS.index(collection), id), is_create_only(decode(data)))
+    return Item(file, collection, id, body, (_ORDER.index(collection), id), is_create_only(decode(data)))
 
 
 def _items(paths: list[Path], dialect: str) -> Iterator[Item | None]:
@@ -127,13 +134,16 @@ def publish(
     client, results, status = Client(), [], 0
     newest = {(item.collection, item.id): item for item in items}
     for item in output.progress(items, "Publishing"):
-        result = {"file": str(item.file), "collection": item.collection, "id": item.id, "published": True}
+        result: Json = {"file": str(item.file), "collection": item.collection, "id": item.id, "published": True}
         try:
             if item.create_only and _exists(client, item):
                 result["kept"] = True
             else:
                 forced = {"emergency": emergency} if emergency is not None and item.collection == CONTRACTS else {}
-                client.call("PUT", item.collection, item.id, params=forced, **item.body)
+                answer = client.call("PUT", item.collection, item.id, params=forced, **item.body)
+                result |= {key: answer[key] for key in answer.keys() & {"policyBreaches"}}
+                for breach in result.get("policyBreaches", ()):
+                    note(output.plain(f"Warning: {item.file}: {breach['detail']} [{breach['policyId']}]"))
         except (Unauthenticated, Unavailable):
             raise
         except MeshError as error:

@@ -94,6 +94,9 @@ def _github(result: Json) -> None:
         )
     for line in _unmanaged(result):
         print(output.annotation(file, result.get("line", 1), "warning", "unmanaged-reader", line))
+    for breach in result.get("policyBreaches", ()):
+        level = "error" if breach["blocks"] else "warning"
+        print(output.annotation(file, breach["line"] or 1, level, breach["policyId"], breach["detail"]))
     summary = "\n".join([f"{file} {_WORDS[result['verdict']]}. {_reason(result)}", *_consumers(result)])
     print(output.annotation(file, result.get("line", 1), "notice" if is_passing else "error", "meshgov gate", summary))
 

@@ -90,5 +90,6 @@ def force(request: HttpRequest, id: str) -> HttpResponse:
             version = put_contract(actor, id, loaded, emergency=form.cleaned_data["reason"])
             return done(request, f"Version {version.number} is published, and its consumers are told.", "contract", id)
     about = "These consumers break now, without notice. They are told at once, and your reason stays in the log."
+    about += " If it passes a policy that blocks, compliance is told too."
     title = f"Publish version {loaded.contract.version} of {contract} in an emergency"
     return _confirmation(request, form, contract, loaded, title=title, about=about, button="Publish now", danger=True)

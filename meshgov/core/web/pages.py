@@ -1,7 +1,7 @@
 """What every page of the portal shares."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from django.conf import settings
@@ -53,6 +53,11 @@ def absolute(request: HttpRequest, path: str) -> str:
 def done(request: HttpRequest, message: str, page: str, *args: str) -> HttpResponse:
     messages.success(request, message)
     return redirect(page, *args)
+
+
+def warn(request: HttpRequest, warnings: Iterable[object]) -> None:
+    for warning in warnings:
+        messages.warning(request, str(warning), extra_tags="warn")
 
 
 def confirm(
