@@ -1,10 +1,12 @@
 """A row for each policy that is switched on, and each contract, product or agreement that does not meet it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
-from compliance.policies.models import Policy
+from compliance.policies.models import BLOCK, WARN, Policy
 from compliance.policies.survey import survey
-from compliance.reports.report import Report
+from compliance.policies.vocabulary import AGREEMENT, CONTRACT, PRODUCT
+from compliance.reports import filters
+from compliance.reports.report import SHOWN, Asked, Report
 from meshgov.core import clock
 from meshgov.core.actors import Actor
 from meshgov.core.values import Json
@@ -15,14 +17,22 @@ COLUMNS = (
 )
 
 
-def _rows(actor: Actor, asked: Mapping[str, str]) -> Iterator[Json]:
-    """The filters are policyId, effect, teamId, subjectType and result."""
-    wanted = {field: asked[name] for name, field in (("policyId", "id"), ("effect", "effect")) if asked.get(name)}
-    policies = list(Policy.objects.filter(enabled=True, **wanted))
-    for tally in survey(policies, actor, clock.now(), asked.get("teamId", "")):
-        for row in (failure.dump() for failure in tally.failures):
-            if all(asked.get(name, "") in ("", row[name]) for name in ("subjectType", "result")):
-                yield row
+def _rows(actor: Actor, asked: Asked) -> Iterator[Json]:
+    policies = [
+        policy for policy in Policy.objects.filter(enabled=True) if asked.get("policyId") in (None, "", policy.id)
+    ]
+    for tally in survey(policies, actor, clock.now(), asked):
+        yield from (failure.dump() | {SHOWN: {"page": failure.page}} for failure in tally.failures)
 
 
-POLICIES = Report(COLUMNS, _rows)
+POLICIES = Report(
+    COLUMNS,
+    _rows,
+    (
+        filters.words("Policy or name", lambda row: (row["policy"], row["subject"], row["subjectId"])),
+        filters.choice("effect", "Effect", {BLOCK: "Blocks", WARN: "Warns"}),
+        filters.choice("subjectType", "Kind", {CONTRACT: "Contracts", PRODUCT: "Products", AGREEMENT: "Agreements"}),
+        filters.choice("result", "Result", {"failed": "Not met", "error": "Could not be checked"}),
+        filters.exactly("policyId", "Policy"),
+    ),
+)

@@ -14,7 +14,7 @@ from agreements.naming import named
 from compliance.policies.judging import SUBJECTS_OF, Review
 from compliance.policies.models import Policy
 from compliance.policies.vocabulary import AGREEMENT, CONTRACT, PRODUCT, SUBJECTS
-from compliance.reports.report import sees_all
+from compliance.reports.report import Asked, concerning, of_own_teams
 from contracts import queries as registry
 from contracts.commands.submissions import ContractSubmission, ProductSubmission
 from contracts.models import Product
@@ -100,13 +100,13 @@ def _agreements(own: Q) -> Iterator[Examined]:
         )
 
 
-def survey(policies: Sequence[Policy], actor: Actor, now: datetime, team_id: str = "") -> list[Tally]:
+def _as_either_side(party: Actor) -> Q:
+    return Q(provider_team__in=party.teams) | agreements.consumed_by(party)
+
+
+def survey(policies: Sequence[Policy], actor: Actor, now: datetime, asked: Asked | None = None) -> list[Tally]:
     """Compliance and administrators see all of the mesh, and others what concerns their own teams."""
-    owned, party = Q(), Q()
-    if not sees_all(actor):
-        owned, party = Q(team_id__in=actor.teams), Q(provider_team__in=actor.teams) | agreements.consumed_by(actor)
-    if team_id:
-        owned, party = owned & Q(team_id=team_id), party & (Q(provider_team=team_id) | Q(consumer_team=team_id))
+    owned, party = (concerning(actor, asked or {}, whose) for whose in (of_own_teams, _as_either_side))
     sources = {
         ContractSubmission: _contracts(owned),
         ProductSubmission: _products(owned),

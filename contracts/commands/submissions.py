@@ -39,7 +39,7 @@ class ContractSubmission(Submission):
             # Anybody may call a first version an emergency, though nothing is broken that it could mend.
             emergency if live else None,
             verdict | {"baseVersion": live and live.version, "verdict": guide.BLOCKED},
-            may_block=not winds_down and not candidate.is_stored_already(),
+            may_block=not winds_down and (candidate.is_draft or not candidate.is_stored_already()),
         )
 
 
