@@ -45,7 +45,7 @@ def restricted_access(scope: Scope) -> Panel:
         number("in force", restricted),
         number("never approved", inherited, WARN),
         number("ended, not removed", unremoved, BAD),
-        number("unexplained, personal", personal, BAD),
+        number("personal data in drift", personal, BAD),
     ]
     if unexplained.value == UNKNOWN:
         figures[-1] = Figure(figures[-1].label, UNKNOWN, personal)
@@ -59,7 +59,7 @@ def restricted_access(scope: Scope) -> Panel:
 
 
 def _unexplained(scope: Scope, drift: Rows) -> Figure:
-    label, wanted = "Unexplained access", parties(scope.actor, scope.asked)
+    label, wanted = "Drift", parties(scope.actor, scope.asked)
     ids = {
         one.id
         for one in Connection.objects.all()
@@ -67,11 +67,11 @@ def _unexplained(scope: Scope, drift: Rows) -> Figure:
     }
     errors = Pass.objects.filter(connection_id__in=ids).exclude(observed_at=None).values_list("error", flat=True)
     if not (errors or drift.count):
-        return Figure(label, UNKNOWN, drift, PLAIN, "No platform was read")
+        return Figure(label, UNKNOWN, drift, PLAIN, "Not observed")
     if drift.count:
         tone, verdict = WARN, counted(len({(row["connection"], row["principal"]) for row in drift.rows}), "login")
     else:
-        tone, verdict = (GOOD, "No drift") if list(errors) == [""] * len(ids) else (WARN, "Not up to date")
+        tone, verdict = (GOOD, "None") if list(errors) == [""] * len(ids) else (WARN, "Not up to date")
     return Figure(label, f"{drift.count:,}", drift, tone, verdict, "with no agreement")
 
 
@@ -90,8 +90,8 @@ def time_to_grant(scope: Scope) -> Panel:
     figures = [
         typical_time("to grant, median", granted, "secondsToGrant"),
         number("granted", granted),
-        number("await approval", rows.where(stage="waiting")),
-        number("await the grant", rows.where(stage="approved")),
+        number("awaiting approval", rows.where(stage="waiting")),
+        number("awaiting the grant", rows.where(stage="approved")),
     ]
     bars = [(words, "main", granted.where(took=name)) for name, (words, _) in TOOK.items()]
     chart = apart("Grants, by the time that they took", "Grants", bars, "No grant was confirmed in this period.")
@@ -104,8 +104,10 @@ def costs(scope: Scope) -> Panel:
     # Currencies are never converted, so the chart has the commonest.
     usual = [name for name, _ in Counter(row["currency"] or NONE for row in metered.rows).most_common()]
     totals = (_total(metered.where(month=this_month, currency=currency), currency) for currency in usual)
-    figures = [Figure("this month", total.text, total.rows) for total in totals if total.rows.count][:MOST_CURRENCIES]
-    figures.append(number("agreements charged", now))
+    figures = [
+        Figure("this month, if nothing changes", total.text, total.rows) for total in totals if total.rows.count
+    ][:MOST_CURRENCIES]
+    figures.append(number("charge" if now.count == 1 else "charges", now))
     if (by_use := now.where(metered="false")).count:
         figures.append(number("priced by use, not metered", by_use))
     currency, firsts = next(iter(usual), NONE), months(scope.today, MONTHS)

@@ -9,7 +9,8 @@ from compliance.levels import models as levels
 from compliance.monitors import queries as health
 from compliance.reports import monitoring
 from compliance.reports.levels import RESULTS
-from compliance.reports.tags import lasting, share
+from compliance.reports.tags import as_day, lasting, share
+from meshgov.core.templatetags.portal import on_day
 from meshgov.core.words import counted
 
 TARGET, MONTHS = 99, 6
@@ -23,16 +24,16 @@ def coverage(scope: Scope, is_current: bool) -> Panel:
     chart = Chart(title, [part.label for part in parts], [line], "No table has been counted in this period.", TARGET)
     needed = max(0, -(-TARGET * tables.count // 100) - covered.count)
     if not tables.count:
-        tone, verdict = PLAIN, "No table is known"
+        tone, verdict = PLAIN, "No tables seen"
     elif not is_current:
         tone, verdict = WARN, "Not up to date"
     else:
         tone, verdict = (WARN, f"{needed:,} short of {TARGET}%") if needed else (GOOD, "On target")
     note = f"{covered.count:,} of {counted(tables.count, 'table')}" if tables.count else ""
     figures = [
-        number("tables exist", tables),
-        number("have a contract", covered),
-        number("have none", tables.where(covered="false"), WARN),
+        number("table" if tables.count == 1 else "tables", tables),
+        number("with a contract", covered),
+        number("without", tables.where(covered="false"), WARN),
     ]
     headline = Figure("Coverage", share(covered.count, tables.count), tables, tone, verdict, note)
     return Panel("Coverage", tables, figures if tables.count else [], chart, [headline])
@@ -43,7 +44,9 @@ def _last_coverage(days: Rows, part: Days) -> Point:
     if last := max((row["day"] for row in within.rows), default=None):
         within = within.where({"from": last, "to": last})
     tables, covered = (sum(row[column] for row in within.rows) for column in ("tables", "covered"))
-    return Point(100 * covered / tables if tables else None, share(covered, tables), within)
+    if not (last and tables):
+        return Point(None, UNKNOWN, within)
+    return Point(100 * covered / tables, f"{share(covered, tables)} on {on_day(as_day(last))}", within)
 
 
 def service_levels(scope: Scope) -> Panel:
@@ -61,7 +64,7 @@ def service_levels(scope: Scope) -> Panel:
     elif unknown.count:
         tone, verdict = PLAIN, f"{unknown.count:,} unknown"
     else:
-        tone, verdict = (GOOD, "All met") if met.count else (PLAIN, "None is monitored")
+        tone, verdict = (GOOD, "All met") if met.count else (PLAIN, "Not monitored")
     is_known = unknown.count < now.count
     value, note = (f"{met.count:,} of {now.count:,}", "met this month") if is_known else (UNKNOWN, "")
     figures = [number("met this month", met), number("missed", missed, BAD), number("not observed enough", unknown)]
@@ -75,20 +78,22 @@ def incidents(scope: Scope, contracts: Rows) -> Panel:
     kinds = {("Resolved", "main"): recent.where(status=RESOLVED), ("Still open", "bad"): recent.where(status=OPEN)}
     healthy = contracts.where(health=health.HEALTHY).count
     checked = healthy + contracts.where(health=health.FAILING).count
-    value, note = f"{still_open.count:,}", f"{checked:,} of {counted(contracts.count, 'contract')} checked"
+    value, note = f"{still_open.count:,}", f"{checked:,} of {contracts.count:,} checked"
     if still_open.count:
         waiting = sum(not row["acknowledgedAt"] for row in still_open.rows)
-        tone, verdict = (BAD, f"{waiting:,} not acknowledged") if waiting else (WARN, "Acknowledged")
+        tone, verdict = (BAD, f"{waiting:,} unanswered") if waiting else (WARN, "Acknowledged")
     elif not checked:
-        value, note, tone, verdict = UNKNOWN, "", PLAIN, "Nothing is checked"
+        value, note, tone, verdict = UNKNOWN, "", PLAIN, "Not monitored"
     else:
-        tone, verdict = (GOOD, "All healthy") if healthy == contracts.count else (PLAIN, "Not all are checked")
+        tone, verdict = (GOOD, "All healthy") if healthy == contracts.count else (PLAIN, "Partly checked")
     figures = [
         number("opened", recent),
         typical_time("to detect, median", recent.where(hasTimeToDetect="true"), "secondsToDetect"),
         typical_time("to repair, median", recent.where(hasTimeToRepair="true"), "secondsToRepair"),
     ]
-    chart = scope.over_time("Opened", kinds, "No incident was opened in this period.")
+    chart = scope.over_time(
+        "Opened", kinds, "No incident was opened in this period." + " No contract is being checked." * (not checked)
+    )
     return Panel(
         "Incidents", recent, figures, chart, [Figure("Open incidents", value, still_open, tone, verdict, note)]
     )

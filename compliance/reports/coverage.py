@@ -6,11 +6,14 @@ from compliance.monitors.models import Coverage, Found
 from compliance.reports import filters
 from compliance.reports.report import SHOWN, Asked, Report, concerning, of_own_teams
 from meshgov.core.actors import Actor
+from meshgov.core.connections.models import Connection
 from meshgov.core.values import Json
 
 
 def _tables(actor: Actor, asked: Asked) -> Iterator[Json]:
-    found = Found.objects.filter(concerning(actor, asked, of_own_teams))
+    found = Found.objects.filter(
+        concerning(actor, asked, of_own_teams), connection_id__in=Connection.objects.values("id")
+    )
     for connection, schema, table, contract, team in found.values_list(
         "connection_id", "schema", "table", "contract_id", "team_id"
     ):
