@@ -5,6 +5,7 @@ import html
 import io
 import json
 import re
+from collections import Counter
 from datetime import date, timedelta
 from itertools import pairwise
 from random import Random
@@ -69,23 +70,14 @@ def test_every_figure_leads_to_exactly_its_rows(crowded):
     assert reached >= {"access", "changes", "charges", "coverage", "coverage-trend", "grants", "incidents", "sla"}
 
 
-def test_more_rows_take_no_more_queries(empty):
-    def queries():
-        browser, counts = empty.browser("olga"), {}
-        for path in ("/dashboard", *(f"/reports/{name}" for name in REPORTS)):
-            with CaptureQueriesContext(connection) as seen:
-                assert browser.get(path).status_code == 200
-            counts[path] = len(seen)
-        return counts
-
-    crowd = fill(products=20, teams=3, agreements=40, until=empty.now)
-    empty.now = measure(empty.now, days=40)
-    before = queries()
-    for _ in range(20):
-        crowd.offer()
-        crowd.agree()
-    # Looking up the names of people costs a query or two once there are any.
-    assert {path: count for path, count in queries().items() if count > before[path] + 6} == {}
+def test_no_page_asks_the_store_once_for_each_row(crowded):
+    browser = crowded.browser("olga")
+    for path in ("/dashboard", *(f"/reports/{name}" for name in REPORTS)):
+        with CaptureQueriesContext(connection) as queries:
+            assert browser.get(path).status_code == 200
+        shapes = Counter(re.sub(r"'[^']*'|\d+", "", query["sql"]) for query in queries)
+        # Service levels are read month by month.
+        assert max(shapes.values()) <= 6, (path, shapes.most_common(1))
 
 
 def test_what_nobody_observed_is_unknown(mesh):
@@ -125,7 +117,9 @@ def test_a_blocked_change_counts_once_however_it_is_retried(mesh):
     assert ask_gate(mesh, "max", "2.0.0", ["amount"]) == "blocked"
     assert [put(mesh, version, ["amount"]) for version in ("2.0.0", "3.0.0", "1.0.0")] == [409] * 3
     text = to_yaml(mesh.contract("2.0.0", ["amount"], description={"purpose": "Reworded"}))
-    assert mesh.browser("paula").post("/contracts/orders/source", {"text": text}).status_code == 409
+    browser, editor = mesh.browser("paula"), "/contracts/orders/source"
+    based_on = browser.get(editor).context["form"]["based_on"].value()
+    assert browser.post(editor, {"text": text, "based_on": based_on}).status_code == 409
     assert (changes(mesh), len(mesh.feed())) == ([("stopped", ["a1"], 5)], events)
 
     mesh.publish("1.1.0", description={"purpose": "A release in between"})

@@ -47,6 +47,7 @@ def test_access_holds_the_purpose_the_approvers_and_each_time_even_after_a_delet
     assert (old["deleted"], old["standing"], old["classification"]) == (True, "over", "restricted")
     assert old["approvedBy"] == ["paula@example.com", "olga@example.com"]
     assert (new["deleted"], new["standing"], new["approvedAt"], new["grantedAt"]) == (False, "pending", None, None)
+    assert mesh.browser("olga").get("/reports/access").text.count('href="/agreements/a1"') == 1
     assert list(old) == list(sheet(mesh, "access")[0])
     assert [row["purpose"] for row in sheet(mesh, "access")] == ["'=1+1", "The id again"]
 

@@ -94,7 +94,7 @@ class Chart:
             "plot_bgcolor": "var(--surface)",
             "font": {"color": "var(--quiet)", "size": 12},
             "hoverlabel": {"bgcolor": "var(--surface)", "bordercolor": "var(--control)", "font_color": "var(--text)"},
-            "xaxis": axis | names | {"showgrid": False, "range": [-0.6, len(self.labels) - 0.4]},
+            "xaxis": axis | names | {"showgrid": False, "tickangle": 0, "range": [-0.6, len(self.labels) - 0.4]},
             "yaxis": axis | {"gridcolor": "var(--line)", "nticks": 5} | self._scale(),
             "shapes": [] if self.target is None else [_target_line(self.target)],
         }

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from agreements.models import APPROVED, Agreement
 from agreements.naming import Named, named
@@ -21,7 +21,7 @@ IN_FORCE, UNREMOVED, PENDING, OVER = "in-force", "unremoved", "pending", "over"
 STANDINGS = {IN_FORCE: "In force", UNREMOVED: "Ended, not yet removed", PENDING: "Not yet in force", OVER: "Over"}
 STAGES = {
     "waiting": "Waiting for approval",
-    "approved": "Approved, no grant confirmed",
+    "approved": "Waiting for the grant",
     "granted": "Granted",
 }
 # Each with its words and the seconds below which it ends.
@@ -43,7 +43,9 @@ def _of(actor: Actor, asked: Asked) -> QuerySet[Agreement]:
 
 
 def _with_parties(agreements: QuerySet[Agreement]) -> Iterator[tuple[Agreement, Json]]:
-    rows = named(agreements)
+    # A link by id would lead to the later one.
+    later = Agreement.objects.filter(id=OuterRef("id"), generation__gt=OuterRef("generation"))
+    rows = named(agreements.annotate(is_superseded=Exists(later)))
     addresses = emails(row.agreement.consumer_user for row in rows)
     for row in rows:
         yield row.agreement, _parties(row, addresses)
@@ -145,10 +147,10 @@ ACCESS = Report(
     ),
     _access,
     (
-        filters.words("Find a party, purpose or column", _said),
+        filters.words("Party, purpose, column", _said),
         _CLASSIFICATION,
         filters.choice("standing", "Any standing", STANDINGS),
-        filters.flag("inherited", "Inherited or not", "Inherited, never approved", "Not inherited"),
+        filters.flag("inherited", "Inherited or not", "Inherited", "Not inherited"),
         filters.exactly("dataContractId", "Contract"),
     ),
 )

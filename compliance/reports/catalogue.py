@@ -33,7 +33,7 @@ GROUPS = {
     "Oversight": {
         "coverage": Listed("Coverage", coverage.COVERAGE),
         "coverage-trend": Listed("Coverage by day", coverage.TREND),
-        "monitors": Listed("State of the monitors", monitoring.MONITORS),
+        "monitors": Listed("Monitor status", monitoring.MONITORS),
     },
     "Money": {"costs": Listed("Costs", costs.COSTS), "charges": Listed("Charges", costs.CHARGES)},
 }

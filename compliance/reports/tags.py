@@ -13,7 +13,7 @@ _UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 
 @register.filter
 def moment(text: str) -> str:
-    return when(datetime.fromisoformat(text) if "T" in text else date.fromisoformat(text))
+    return when(datetime.fromisoformat(text))
 
 
 @register.filter

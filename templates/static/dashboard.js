@@ -14,6 +14,10 @@
     const resolved = (_, value) => (/^var\(--[a-z-]+\)$/.test(typeof value === "string" ? value : "") ? (colours[value] ??= colourOf(value)) : value);
     const { data, layout } = JSON.parse(chart.nextElementSibling.textContent, resolved);
     layout.font.family = layout.hoverlabel.font.family = getComputedStyle(chart).fontFamily;
+    if (chart.clientWidth < 420) {
+      layout.font.size = 10;
+      layout.xaxis.ticktext = layout.xaxis.ticktext.map((text) => text.replace(/ (\S+)$/, "<br>$1"));
+    }
     await Plotly.newPlot(chart, data, layout, { displayModeBar: false, responsive: true });
     chart.on("plotly_click", ({ points }) => location.assign(points[0].customdata));
     chart.on("plotly_hover", () => chart.classList.add("pointing"));
