@@ -68,6 +68,15 @@ class Frame:
     only: str
     fold: str
 
+    @property
+    def middle(self) -> tuple[int, int]:
+        return self.at.x + self.at.width // 2, self.at.y + self.at.height // 2
+
+    @property
+    def far_size(self) -> int:
+        """Of the name that is written across the frame, when the cards are too small to read."""
+        return round(min(80, 1.1 * self.at.width / max(1, lettering.width(self.title, 1))))
+
 
 @dataclass(frozen=True)
 class Line:
@@ -178,7 +187,13 @@ def _folded(mesh: Mesh, nodes: list[Node], address: Address) -> Card:
         name,
         f"Open {name}: {', '.join([size, *shares, *([f'up to {level}'] if level else [])])}",
         address.toggled(group, is_open=False),
-        shares[0] if len(states) > 1 else words[states[0]] if states else "Offers nothing here",
+        shares[0]
+        if len(states) > 1
+        else words[states[0]]
+        if states
+        else "Personal access"
+        if group == PEOPLE
+        else "Reads as a team",
         states[0] if states else None,
         level,
         size,

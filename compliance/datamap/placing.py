@@ -82,7 +82,7 @@ class Plan:
         tried = []
         for side in (-1, 1, 0) * _SWEEPS:
             self._sweep(ties, side, reorder=True)
-            tried.append((self._crossings(), [[(box, box.y) for box in column] for column in self.columns]))
+            tried.append((self.crossings(), [[(box, box.y) for box in column] for column in self.columns]))
         # Of equals the last, since it has had the most time to follow the pulls.
         for column, best in zip(self.columns, min(tried[::-1], key=lambda one: one[0])[1], strict=True):
             column[:] = [box for box, _ in best]
@@ -133,7 +133,7 @@ class Plan:
         for box, top, shift in zip(column, tops, shifts, strict=True):
             box.y = top + shift
 
-    def _crossings(self) -> int:
+    def crossings(self) -> int:
         count = 0
         ends: dict[int, list[float]] = defaultdict(list)
         for column, _, y in sorted((a.box.column, a.y, b.y) for a, b in self._pieces if a.box.column != b.box.column):

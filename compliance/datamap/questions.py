@@ -7,7 +7,7 @@ import networkx as nx
 
 from agreements.models import Agreement
 from agreements.terms import Reading
-from compliance.datamap.mesh import PEOPLE, PRODUCT, Edge, Key, Mesh, Node
+from compliance.datamap.mesh import PEOPLE, PRODUCT, TEAM, Edge, Key, Mesh, Node
 from compliance.datamap.registry import Offered
 from contracts import queries as contracts
 from contracts.spec.model import Located
@@ -128,12 +128,14 @@ def _reads(contract_id: str, contract: Offered, column: Located) -> Callable[[Ag
 
 
 def search(mesh: Mesh, text: str) -> list[Node]:
-    """The nodes that have every word in their name, id or team's name. Those with it all in the name come first."""
+    """The nodes and teams that have every word in their name, id or team's name. The closest names come first."""
     words = text.casefold().split()
 
     def holds(*texts: str) -> bool:
         whole = " ".join(texts).casefold()
         return bool(words) and all(word in whole for word in words)
 
-    found = (node for node in mesh.nodes.values() if holds(node.name, node.key.id, mesh.group_name(node.group)))
-    return sorted(found, key=lambda node: (not holds(node.name), node.name.casefold()))
+    teams = {node.team_id for node in mesh.nodes.values() if node.team_id}
+    known = mesh.nodes | {node.key: node for node in (Node(Key(TEAM, id), mesh.group_name(id), id) for id in teams)}
+    found = (node for node in known.values() if holds(node.name, node.key.id, mesh.group_name(node.group)))
+    return sorted(found, key=lambda node: (not holds(node.name), len(node.name), node.name.casefold(), node.key))

@@ -7,7 +7,7 @@ from django.shortcuts import render
 
 from agreements.api import instant
 from compliance.datamap import drawing, queries, questions
-from compliance.datamap.address import FOLDED, MANY, OPEN, Address
+from compliance.datamap.address import FEW, FOLDED, MANY, OPEN, Address
 from compliance.datamap.mesh import Key, Mesh, Node
 from compliance.datamap.questions import DOWNSTREAM, UPSTREAM, Answer
 from compliance.monitors import queries as monitors
@@ -26,8 +26,10 @@ def show(request: HttpRequest) -> HttpResponse:
     as_of = _moment(request, now)
     whole = queries.mesh(now, as_of)
     context = _controls(whole, address, now, as_of)
+    # Without scripts, the picker's form also sends the question that it replaces.
+    asked = request.GET.dict() | ({"product": "", "team": ""} if request.GET.get("contract") else {})
     try:
-        answer = questions.answer(whole, request.GET.dict())
+        answer = questions.answer(whole, asked)
     except (Invalid, NotFound) as error:
         # The controls stay, since the slider may just have passed the day on which the product began.
         context["problem"] = _explained(error, request.GET.get("product", ""), as_of)
@@ -52,9 +54,9 @@ def show(request: HttpRequest) -> HttpResponse:
         "rows": [(e, _named(mesh, e.provider, address), _named(mesh, e.consumer, address)) for e in page],
         "stopped": not as_of and monitors.stopped(now),
     }
-    if request.GET.get("product"):
+    if asked.get("product"):
         context |= _lineage(answer, address)
-    elif team := request.GET.get("team"):
+    elif team := asked.get("team"):
         context["team"] = mesh.group_name(team)
     return render(request, "map/map.html", context)
 
@@ -77,7 +79,8 @@ def _controls(whole: Mesh, address: Address, now: datetime, as_of: datetime | No
     names = {id: one.name if alike[one.name] == 1 else f"{one.name} ({id})" for id, one in offered.items()}
     chosen = offered.get(address.query.get("contract", ""))
     return {
-        "whole": whole,
+        # By today's size, so that the sheet keeps its width while the slider moves.
+        "is_large": Product.objects.count() > FEW,
         "as_of": as_of,
         "day": day,
         "today": today,

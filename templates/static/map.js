@@ -6,8 +6,10 @@
   const dayField = document.getElementById("map-day");
   const picture = () => document.getElementById("map-picture");
   const DAY = 86_400_000;
-  // The scale below which names cannot be read, and the largest that is of use.
-  const LEGIBLE = 0.7;
+  // Scales: names are easy to read, can just be read, and give way to the teams' names. The last is the largest.
+  const EASY = 0.85;
+  const LEGIBLE = 0.55;
+  const FAR = 0.35;
   const CLOSEST = 3;
 
   // Pan and zoom. The view is the point of the drawing that lies in the middle, and the pixels to one of its units.
@@ -25,6 +27,7 @@
     view = { x: within(wanted.x, svg.dataset.width), y: within(wanted.y, svg.dataset.height), scale: wanted.scale };
     const [width, height] = [svg.clientWidth / view.scale, svg.clientHeight / view.scale];
     svg.setAttribute("viewBox", `${view.x - width / 2} ${view.y - height / 2} ${width} ${height}`);
+    svg.classList.toggle("far", view.scale < FAR);
   }
 
   function fit() {
@@ -55,7 +58,7 @@
     const box = element.getBoundingClientRect();
     pan(...fromMiddle(box));
     const room = 0.9 * Math.min(picture().clientWidth / box.width, picture().clientHeight / box.height);
-    zoom(Math.min(Math.max(1, LEGIBLE / view.scale), room));
+    zoom(Math.min(Math.max(1, EASY / view.scale), room));
   }
 
   function isInSight(element) {
@@ -67,7 +70,7 @@
     if (!picture()) return;
     fit();
     const start = picture().querySelector(".subject") ?? (picture().clientWidth < 600 && picture().querySelector(".node.failing, .node"));
-    if (start && view.scale < LEGIBLE / 1.5) reveal(start);
+    if (start && view.scale < LEGIBLE) reveal(start);
   }
 
   const moves = {
@@ -147,7 +150,7 @@
   root.addEventListener("focusin", (event) => {
     if (!inPicture(event) || event.target === picture() || !event.target.matches(":focus-visible")) return;
     trace(event.target);
-    if (!isInSight(event.target) || view.scale < LEGIBLE / 1.5) reveal(event.target);
+    if (!isInSight(event.target) || view.scale < LEGIBLE) reveal(event.target);
   });
 
   // Changing the view. One request is under way at a time, and of those that wait only the last is made.
@@ -173,24 +176,25 @@
   function show(page, { url, history: record = "pushState", keepsView, toggled }) {
     const focused = document.activeElement;
     const hadFocus = root.contains(focused);
+    if (!waiting && record !== "replaceState") syncControls(page);
     for (const part of page.querySelectorAll("[data-part]")) {
       const old = document.getElementById(part.id);
-      if (old && (old.id === "map-stage" || old.innerHTML !== part.innerHTML)) old.replaceChildren(...part.childNodes);
+      // A list that is being typed in stays, or its letters so far would be lost.
+      if (!old || (focused.matches("select") && old.contains(focused))) continue;
+      if (old.id === "map-stage" || old.innerHTML !== part.innerHTML) old.replaceChildren(...part.childNodes);
     }
     // Safari refuses more than a few changes of address a second, which a dragged slider can reach.
     try { if (record) history[record](null, "", url); } catch {}
-    if (!waiting) syncControls(page, record !== "replaceState");
     if (picture()) {
       const byHandle = (name) => toggled && picture().querySelector(`[data-${name}="${CSS.escape(toggled)}"]`);
       if (keepsView && view && !isFitted) look();
       else begin();
       const sought = byHandle("frame") || picture().querySelector(".match");
-      if (sought && (!isInSight(sought) || view.scale < LEGIBLE / (toggled ? 1 : 1.5))) reveal(sought);
+      if (sought && (!isInSight(sought) || view.scale < (toggled ? EASY : LEGIBLE))) reveal(sought);
     }
     if (hadFocus && !focused.isConnected) {
-      const { name, dataset: { handle } } = focused;
-      const same = handle ? `[data-handle="${CSS.escape(handle)}"]` : name && `[name="${name}"]`;
-      ((same && root.querySelector(same)) || picture())?.focus({ preventScroll: true });
+      const same = root.querySelector(`[data-handle="${CSS.escape(focused.dataset.handle ?? "")}"]`);
+      (same ?? picture())?.focus({ preventScroll: true });
     }
   }
 
@@ -202,12 +206,9 @@
     slider.ariaValueText = new Date(day).toLocaleDateString("en-GB", { dateStyle: "long", timeZone: "UTC" });
   }
 
-  // What is being typed is left alone.
-  function syncControls(page, isNewView) {
-    if (!isNewView) return;
-    form.elements.q.value = page.querySelector("[name=q]").value;
+  function syncControls(page) {
+    for (const field of form.querySelectorAll("select, [name=q]")) field.value = page.querySelector(`[name=${field.name}]`)?.value ?? "";
     if (slider) setDay(page.getElementById("map-day")?.value ?? root.dataset.today);
-    for (const select of form.querySelectorAll("select")) select.selectedIndex = Math.max(0, [...select].findIndex((option) => option.defaultSelected));
   }
 
   function changed(changes, only) {
