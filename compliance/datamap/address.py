@@ -1,5 +1,6 @@
 """The page's address holds all that is shown, so that any view can be bookmarked and sent."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from urllib.parse import urlencode
 
@@ -8,8 +9,6 @@ from django.http import QueryDict
 OPEN, FOLDED = "open", "folded"
 # Up to this many nodes, teams start open.
 FEW = 40
-# Past this many, teams open only one by one.
-MANY = 1000
 
 
 @dataclass(frozen=True)
@@ -36,10 +35,9 @@ class Address:
     def with_all(self, state: str) -> str:
         return self.changed(teams=state, open=[], fold=[])
 
-    def open_groups(self, groups: set[str], nodes: int, favoured: set[str]) -> set[str]:
+    def open_groups(self, sizes: Mapping[str, int], favoured: set[str]) -> set[str]:
         """`favoured` are open even on a crowded map, since the question is about them."""
         state = self.query.get("teams")
-        usual = groups if nodes <= (MANY if state == OPEN else FEW) else favoured
-        return ((set() if state == FOLDED else usual) | set(self.query.getlist("open"))) - set(
-            self.query.getlist("fold")
-        )
+        usual = set(sizes) if state == OPEN or sum(sizes.values()) <= FEW else favoured
+        wanted = (set() if state == FOLDED else usual) | set(self.query.getlist("open"))
+        return (wanted & sizes.keys()) - set(self.query.getlist("fold"))

@@ -18,6 +18,7 @@ from contracts.spec.classification import LEVELS, highest
 from contracts.spec.model import ACTIVE
 from meshgov.core.words import counted, listed
 
+MOST_CARDS = 1000
 _WIDTH, _FOLDED_WIDTH, _NAME_SIZE, _LINE, _PILL_SIZE = 200, 184, 13, 17, 10
 _WORDS = {FAILING: "Failing", UNKNOWN: "Unknown", UNMONITORED: "Unmonitored", HEALTHY: "Healthy"}
 
@@ -99,12 +100,18 @@ class Drawing:
     # In reading order: each open team's frame with its cards, or no frame and a folded team's card.
     groups: list[tuple[Frame | None, list[Card]]]
     lines: list[Line]
+    # The teams that stay folded for want of room.
+    refused: int
     # In the order of drawing, so that what matters most lies on top.
     looks: ClassVar = (*LEVELS, "affected")
 
     @property
     def open(self) -> int:
         return sum(1 for frame, _ in self.groups if frame)
+
+    @property
+    def has_match(self) -> bool:
+        return any(card.is_match for _, cards in self.groups for card in cards)
 
     @property
     def folded(self) -> int:
@@ -116,7 +123,9 @@ def draw(answer: Answer, address: Address, matches: Iterable[Node] = ()) -> Draw
     members: dict[str, list[Node]] = {}
     for node in sorted(mesh.nodes.values(), key=lambda n: (mesh.group_name(n.group).casefold(), n.name.casefold())):
         members.setdefault(node.group, []).append(node)
-    opened = address.open_groups(set(members), len(mesh.nodes), {node.group for node in answer.subjects})
+    sizes = {group: len(nodes) for group, nodes in members.items()}
+    wanted = address.open_groups(sizes, {node.group for node in answer.subjects})
+    opened = _within_limit(wanted, sizes, address.query.getlist("open"))
     cards: dict[str, list[Card]] = {}
     number: dict[Key, int] = {}
     every: list[Card] = []
@@ -144,7 +153,17 @@ def draw(answer: Answer, address: Address, matches: Iterable[Node] = ()) -> Draw
     ]
     lines = [_line(every[a], every[b], edges, layout.path(placed.routes[a, b])) for (a, b), edges in links.items()]
     lines.sort(key=lambda line: Drawing.looks.index(line.look))
-    return Drawing(placed.width, placed.height, groups, lines)
+    return Drawing(placed.width, placed.height, groups, lines, refused=len(wanted - opened))
+
+
+def _within_limit(wanted: set[str], sizes: dict[str, int], clicked: list[str]) -> set[str]:
+    """Those that were opened last come first, and then the smallest."""
+    opened, room = set(), MOST_CARDS
+    for group in dict.fromkeys([*clicked[::-1], *sorted(sizes, key=sizes.__getitem__)]):
+        if group in wanted and sizes[group] <= room:
+            opened.add(group)
+            room -= sizes[group]
+    return opened
 
 
 def _card(mesh: Mesh, node: Node, address: Address) -> Card:
@@ -223,5 +242,5 @@ def _line(source: Card, target: Card, edges: list[Edge], path: str) -> Line:
         "affected" if affected else level,
         inherited == len(edges),
         f"{source.name} → {target.name}: {'; '.join(facts)}",
-        "" if edges[1:] or first.deleted else reverse("agreement", args=[first.id]),
+        "" if edges[1:] else reverse("agreement", args=[first.id]),
     )

@@ -7,7 +7,7 @@ from django.shortcuts import render
 
 from agreements.api import instant
 from compliance.datamap import drawing, queries, questions
-from compliance.datamap.address import FEW, FOLDED, MANY, OPEN, Address
+from compliance.datamap.address import FEW, FOLDED, OPEN, Address
 from compliance.datamap.mesh import Key, Mesh, Node
 from compliance.datamap.questions import DOWNSTREAM, UPSTREAM, Answer
 from compliance.monitors import queries as monitors
@@ -16,7 +16,7 @@ from meshgov.core import clock
 from meshgov.core.errors import Invalid, MeshError, NotFound
 from meshgov.core.web.pages import paged
 
-_SHOWN_MATCHES = 12
+_SHOWN_MATCHES = 8
 _DIRECTIONS = {"": "Both ways", UPSTREAM: "Upstream", DOWNSTREAM: "Downstream"}
 _STEPS = {"1": "Direct", "2": "Two steps", "": "All the way"}
 
@@ -46,7 +46,8 @@ def show(request: HttpRequest) -> HttpResponse:
         "teams": len({node.team_id for node in mesh.nodes.values() if node.team_id}),
         "health": {state: sum(node.health == state for node in mesh.nodes.values()) for state in monitors.HEALTH},
         "words": drawing.health_words(mesh),
-        "open_all": address.with_all(OPEN) if len(mesh.nodes) <= MANY else "",
+        "open_all": address.with_all(OPEN),
+        "most_cards": drawing.MOST_CARDS,
         "fold_all": address.with_all(FOLDED),
         "matches": [_named(whole, node, address) for node in matches[:_SHOWN_MATCHES]],
         "match_count": len(matches),
