@@ -180,6 +180,18 @@ def test_incidents_have_times_only_where_they_were_seen(mesh):
     assert seen == {"max": ["repaired", "closed"], "mia": ["repaired"], "fiona": []}
 
 
+def test_unmet_policies_are_listed_for_the_team_that_must_mend_them(mesh):
+    policy = {"name": "House rule", "appliesTo": "dataProducts", "rule": "false", "message": "+Mend", "effect": "warn"}
+    mesh.ok("olga", "PUT", "policies/p", policy)
+    assert [column(mesh, who, "policies", "subjectId") for who in ("olga", "max", "mia")] == [
+        ["orders"],
+        ["orders"],
+        [],
+    ]
+    assert [row["message"] for row in sheet(mesh, "policies")] == ["'+Mend"]
+    assert 'href="/products/orders"' in mesh.browser("max").get("/reports/policies?policyId=p").text
+
+
 def test_a_filter_that_cannot_be_meant_is_refused_by_name_even_with_no_rows(empty):
     checked = [
         (name, one.name)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from compliance.policies.report import POLICIES
 from compliance.reports import access, changes, costs, coverage, incidents, levels, monitoring, readers
 from compliance.reports.report import Report
 from meshgov.core.errors import NotFound
@@ -34,6 +35,7 @@ GROUPS = {
         "coverage": Listed("Coverage", coverage.COVERAGE),
         "coverage-trend": Listed("Coverage by day", coverage.TREND),
         "monitors": Listed("Monitor status", monitoring.MONITORS),
+        "policies": Listed("Unmet policies", POLICIES),
     },
     "Money": {"costs": Listed("Costs", costs.COSTS), "charges": Listed("Charges", costs.CHARGES)},
 }
