@@ -2,6 +2,6 @@
 
 from compliance.incidents.models import Incident
 from compliance.levels.models import Promise, Span
-from compliance.monitors.models import Coverage, Found, Look, Spent, Ticket, Watch
+from compliance.monitors.models import Coverage, Found, Look, Spent, Stage, Ticket, Watch
 
-__all__ = ["Coverage", "Found", "Incident", "Look", "Promise", "Span", "Spent", "Ticket", "Watch"]
+__all__ = ["Coverage", "Found", "Incident", "Look", "Promise", "Span", "Spent", "Stage", "Ticket", "Watch"]

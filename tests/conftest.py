@@ -8,6 +8,7 @@ from meshgov.demo.postgres import free_port
 from tests.support.mesh import InProcess
 from tests.support.platforms import MySqlServer, OnAws, OnMySql
 from tests.support.servers import Receiver, Warehouse, postgres
+from tests.support.watching import Watching
 
 
 @pytest.fixture(scope="session")
@@ -53,6 +54,12 @@ def governed(empty, warehouse):
     """The same, on a real PostgreSQL that meshgov enforces."""
     empty.found(warehouse)
     return empty
+
+
+@pytest.fixture
+def watched(governed):
+    """The same, and its monitors run."""
+    return Watching(governed)
 
 
 @pytest.fixture

@@ -127,7 +127,8 @@ def test_a_constraint_that_no_contract_can_hold_is_named_and_stops_nothing(mesh,
     files, notes = planned(warehouse.url)
     people, salaries = load(files["contracts/shop.hr.odcs.yaml"].text.encode()).usable().contract.tables
     assert (people.properties[0].primary_key, "people.id" in str(salaries.data)) == (True, True)
-    assert [note.partition(": ")[2][:14] for note in notes] == ["CHECK (((grade", "FOREIGN KEY (b"]
+    assert [note.partition(": ")[2][:14] for note in notes] == ["CHECK (((grade"]
+    assert "people.id" in str(people.properties[-2].data)
     assert "shop.hr.bi" in adopt(mesh, "hr")
 
 

@@ -30,8 +30,12 @@ class Failure(Shape):
     access_ids: list[str] | None = None
 
     @property
-    def identity(self) -> tuple[object, ...]:
-        return self.source, self.server, self.type, self.name, self.model, self.field, tuple(self.access_ids or ())
+    def subject(self) -> tuple[str | None, ...]:
+        return self.type, self.name, self.model, self.field
+
+    @property
+    def identity(self) -> tuple[str | None, ...]:
+        return self.source, self.server, *self.subject, *(self.access_ids or ())
 
     @property
     def place(self) -> str:

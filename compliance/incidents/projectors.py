@@ -1,5 +1,7 @@
 from compliance.incidents import events
 from compliance.incidents.models import Incident
+from contracts.events import DataContractUpdated
+from contracts.models import Contract
 from meshgov.core.log.events import Recorded
 from meshgov.core.log.hooks import projects
 
@@ -38,3 +40,9 @@ def acknowledge_incident(recorded: Recorded[events.IncidentAcknowledged]) -> Non
 @projects(events.IncidentResolved)
 def resolve_incident(recorded: Recorded[events.IncidentResolved]) -> None:
     Incident.objects.filter(id=recorded.event.id).update(resolved_at=recorded.time, cause=recorded.event.cause)
+
+
+@projects(DataContractUpdated)
+def follow_handover(recorded: Recorded[DataContractUpdated]) -> None:
+    owner = Contract.objects.filter(id=recorded.event.id).values("team_id")
+    Incident.objects.filter(contract_id=recorded.event.id, resolved_at=None).update(team_id=owner)

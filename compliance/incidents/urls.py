@@ -1,12 +1,15 @@
 from django.urls import path
-from django.views.generic import RedirectView
 
+from compliance.incidents import api, views
 from meshgov.core.web.api import Routes
 
-API: Routes = {}
+API: Routes = {
+    "incidents": api.Incidents,
+    "incidents/<str:id>": api.OneIncident,
+    "incidents/<str:id>/<str:action>": api.Action,
+}
 urlpatterns = [
-    path("incidents", RedirectView.as_view(url="/"), name="incidents"),
-    path("incidents/<id>", RedirectView.as_view(url="/"), name="incident"),
-    path("monitors", RedirectView.as_view(url="/"), name="monitors"),
-    path("contracts/<id>/health", RedirectView.as_view(url="/"), name="contract-health"),
+    path("incidents", views.incidents, name="incidents"),
+    path("incidents/<id>", views.incident, name="incident"),
+    path("incidents/<id>/close", views.close, name="close-incident"),
 ]

@@ -16,10 +16,14 @@ class Promise(models.Model):
     # Empty for the contract's own.
     access_id = id_field()
     consumer_team = id_field()
+    # The one through which it is measured, if it can be.
+    connection_id = id_field(db_index=True, default="")
     kind = models.TextField()
     element = models.TextField()
     # In words: 4 hours.
     target = models.TextField()
+    # As it is measured: seconds, a time of day, or an instant. Empty if the target cannot be read.
+    bound = models.TextField(default="")
     # The percentage of the time for which it must hold.
     objective = models.FloatField()
     began_at = models.DateTimeField()
@@ -28,6 +32,7 @@ class Promise(models.Model):
     state = models.CharField(max_length=10, default=UNKNOWN)
     reason = models.TextField(default="")
     checked_at = models.DateTimeField(null=True)
+    last_span = models.BigIntegerField(null=True)
     # What earlier looks saw, for the levels that one look cannot show.
     memory = shaped(dict[str, datetime], default=dict)
 

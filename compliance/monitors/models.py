@@ -1,9 +1,15 @@
 """What the monitors saw. All of it is measurements; what they change is an event of an incident."""
 
+from datetime import datetime
+
 from django.db import models
 
-from meshgov.core.fields import id_field
+from compliance.incidents.events import LEVELS, ROWS, SCHEMA
+from compliance.monitors.shifts import Profile
+from meshgov.core.fields import id_field, shaped
 from meshgov.core.shapes import Shape
+
+STAGES = (SCHEMA, LEVELS, ROWS)
 
 
 class Look(models.Model):
@@ -51,25 +57,64 @@ class Spent(models.Model):
     seconds = models.FloatField()
 
 
-class Stage(Shape):
-    """How one of a monitor's three jobs last went: the schema, the service levels, or the rows."""
-
-    # When the last look began that came to a result, and that result.
-    at: str = ""
-    result: str = ""
-    # Why the last attempt came to none, or what it could not check.
-    problem: str = ""
-
-
 class Watch(models.Model):
     """The monitor of one server of a live contract."""
 
     contract_id = id_field(db_index=True)
     server = models.TextField()
+    # The position of the contract's version.
+    version = models.BigIntegerField()
+    # Empty if it cannot be checked, and then the obstacle says why.
     connection_id = id_field(db_index=True)
+    obstacle = models.TextField()
+
+    class Meta:
+        ordering = ["id"]
+
+    def stage(self, kind: str) -> "Stage":
+        return next((stage for stage in self.stages.all() if stage.kind == kind), Stage(kind=kind))
+
+
+class Shifted(Shape):
+    path: str
+    name: str
+    reason: str
+    at: datetime
+
+
+class Stage(models.Model):
+    """How one of a monitor's three jobs last went."""
+
+    watch = models.ForeignKey(Watch, on_delete=models.CASCADE, related_name="stages")
+    kind = models.CharField(max_length=10)
+    # When the last check began that came to a result.
+    at = models.DateTimeField(null=True)
+    result = models.CharField(max_length=10, default="")
+    seconds = models.FloatField(default=0)
+    tried_at = models.DateTimeField(null=True)
+    # Why the last attempt came to no result, or what it could not check.
+    problem = models.TextField(default="")
+    # Otherwise the last attempt came to none, and the result is an older one.
+    is_concluded = models.BooleanField(default=False)
+    due_at = models.DateTimeField(null=True)
+    well_at = models.DateTimeField(null=True)
+    bad_since = models.DateTimeField(null=True)
+    # For the schema: a digest of all that the result rests on.
+    key = models.CharField(max_length=64, default="")
+    # For the rows, by column.
+    profiles = shaped(dict[str, Profile], default=dict)
+    shifts = shaped(list[Shifted], default=list)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["watch", "kind"], name="stage_once")]
 
 
 class Ticket(models.Model):
     """A request to scan a contract now. Its id becomes that of the run."""
 
     id = id_field(primary_key=True)
+    contract_id = id_field()
+    # Empty for all.
+    server = models.TextField()
+    asked_at = models.DateTimeField()
+    has_begun = models.BooleanField(default=False)

@@ -1,20 +1,120 @@
-"""What the map and the dashboard need to know of the monitors."""
+"""How the monitors stand. Nothing is healthy without a recent check that passed."""
 
-from datetime import datetime
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
-# From the worst to the best. Only `healthy` rests on a recent check that passed.
+from django.db.models import Prefetch, QuerySet
+
+from compliance.incidents import queries as incidents
+from compliance.incidents.events import LEVELS, ROWS, SCHEMA
+from compliance.levels import promises, terms
+from compliance.monitors import timing
+from compliance.monitors.models import Look, Stage, Watch
+from contracts.models import Contract
+from contracts.runs.models import Run
+from contracts.runs.report import PASSED, WARNING
+from contracts.spec.model import ACTIVE, DEPRECATED
+from meshgov.core.connections.models import Connection
+from meshgov.core.log.events import stamp
+from meshgov.core.values import Json
+
+# From the worst to the best.
 FAILING, UNKNOWN, UNMONITORED, HEALTHY = HEALTH = ("failing", "unknown", "unmonitored", "healthy")
+# What a check may be, besides the result of a run.
+WAITING, NOT_RUN, STOPPED = "waiting", "not-run", "stopped"
+# For how long a posted run counts as evidence, and how late a scan may be while others have their turn.
+POSTED_HOLDS, SCAN_GRACE = timedelta(days=2), timedelta(hours=2)
 
 
-def health(now: datetime) -> dict[str, str]:
-    """Of each contract that is on offer, by its id."""
-    from compliance.incidents.models import Incident
-    from contracts.models import Contract
+@dataclass(frozen=True)
+class Standing:
+    stage: Stage
+    status: str
 
-    failing = set(Incident.objects.filter(resolved_at=None).values_list("contract_id", flat=True))
-    return {id: FAILING if id in failing else UNMONITORED for id in Contract.objects.values_list("id", flat=True)}
+    def dump(self) -> Json:
+        times = {"checkedAt": self.stage.at} | ({"dueAt": self.stage.due_at} if self.stage.kind == ROWS else {})
+        stamped = {name: time and stamp(time) for name, time in times.items()}
+        return {"status": self.status, **stamped, "problem": self.stage.problem or None}
+
+
+def _status(stage: Stage, now: datetime) -> str:
+    if stage.kind == ROWS:
+        is_late = stage.due_at is not None and now > stage.due_at + SCAN_GRACE
+    else:
+        is_late = stage.tried_at is not None and now - stage.tried_at > timing.patience()
+    if is_late:
+        return STOPPED
+    if stage.problem and not stage.is_concluded:
+        return NOT_RUN
+    return stage.result or WAITING
+
+
+@dataclass(frozen=True)
+class Monitor:
+    watch: Watch
+    # The service levels are among them only if any rests on the data.
+    stages: dict[str, Standing]
+
+    @property
+    def is_well(self) -> bool:
+        return bool(self.stages) and all(one.status in (PASSED, WARNING) for one in self.stages.values())
+
+    def dump(self) -> Json:
+        watch = self.watch
+        place = {"dataContractId": watch.contract_id, "server": watch.server, "connection": watch.connection_id or None}
+        stages = {kind: self.stages[kind].dump() if kind in self.stages else None for kind in (SCHEMA, LEVELS, ROWS)}
+        shifts = [shift.dump() for shift in watch.stage(ROWS).shifts]
+        return place | {"obstacle": watch.obstacle or None} | stages | {"shifts": shifts}
+
+
+def watches(contract_id: str = "") -> QuerySet[Watch]:
+    rows = Watch.objects.prefetch_related(Prefetch("stages", Stage.objects.defer("profiles")))
+    return rows.filter(contract_id=contract_id) if contract_id else rows
+
+
+def monitors(rows: Iterable[Watch], now: datetime) -> list[Monitor]:
+    measured = promises.standing().filter(kind__in=terms.ON_CLOCKS).exclude(connection_id="")
+    on_clocks = set(measured.values_list("contract_id", "server"))
+
+    def standings(watch: Watch) -> dict[str, Standing]:
+        kinds = (SCHEMA, LEVELS, ROWS) if (watch.contract_id, watch.server) in on_clocks else (SCHEMA, ROWS)
+        stages = map(watch.stage, kinds if watch.connection_id else ())
+        return {stage.kind: Standing(stage, _status(stage, now)) for stage in stages}
+
+    return [Monitor(watch, standings(watch)) for watch in rows]
+
+
+def health(now: datetime, contract_id: str = "") -> dict[str, str]:
+    """Of each contract that is on offer, or of one, by its id."""
+    offered = Contract.objects.filter(state__in=(ACTIVE, DEPRECATED), **({"id": contract_id} if contract_id else {}))
+    troubles = list(incidents.still_open().values_list("contract_id", "connection_id"))
+    failing, unreached = {contract for contract, _ in troubles}, {connection for _, connection in troubles}
+    watched = defaultdict[str, list[Monitor]](list)
+    for monitor in monitors(watches(contract_id).exclude(connection_id=""), now):
+        watched[monitor.watch.contract_id].append(monitor)
+    posted = _posted(offered, now)
+
+    def verdict(id: str) -> str:
+        if id in failing or any(monitor.watch.connection_id in unreached for monitor in watched[id]):
+            return FAILING
+        if watched[id]:
+            return HEALTHY if all(monitor.is_well for monitor in watched[id]) else UNKNOWN
+        return posted.get(id, UNMONITORED)
+
+    return {id: verdict(id) for id in offered.values_list("id", flat=True)}
+
+
+def _posted(contracts: QuerySet[Contract], now: datetime) -> dict[str, str]:
+    """Where meshgov cannot look itself, a team's own recent run of the live data is the evidence."""
+    runs = Run.objects.filter(contract_id__in=contracts.values("id"), is_live=True, is_partial=False)
+    found = dict.fromkeys(runs.order_by().values_list("contract_id", flat=True).distinct(), UNKNOWN)
+    recent = runs.filter(ended_at__gt=now - POSTED_HOLDS).reverse().values_list("contract_id", "result")
+    return found | {id: HEALTHY if result in (PASSED, WARNING) else UNKNOWN for id, result in recent}
 
 
 def stopped(now: datetime) -> list[str]:
-    """The connections at which no monitor has looked for too long."""
-    return []
+    """The connections at which no monitor has looked for too long, or ever."""
+    alive = Look.objects.filter(tried_at__gte=now - timing.patience()).values("connection_id")
+    return list(Connection.objects.exclude(id__in=alive).values_list("id", flat=True))

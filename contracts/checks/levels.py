@@ -1,13 +1,13 @@
 """The checks that service levels ask for. One look at the data can only tell its age."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import datetime
 from fractions import Fraction
 
 from contracts.checks import measures as m
 from contracts.checks.check import Check, Verdict, skipped
-from contracts.checks.fields import NEVER, Field, Subject
+from contracts.checks.fields import Field, Subject
+from contracts.checks.gauges import as_clock
 from contracts.checks.results import FAILED, PASSED
 from contracts.spec import service_levels
 from contracts.spec.model import Located, ServiceLevel
@@ -60,11 +60,9 @@ def _age_check(level: ServiceLevel, seconds: Fraction, found: Located, field: Fi
     head = (service_levels.canonical(level.property), _name(level), found.table.name)
     if not field:
         return Check(*head, found.field.name, Verdict(FAILED, "the column is missing, so the data has no age"))
-    if field.kind not in ("date", "timestamp"):
-        field = replace(field, read_as="date" if field.stored.kind == "date" else "timestamp")
-        if field.fit == NEVER or field.domain.type not in ("", "string"):
-            return Check(*head, field.label, skipped("the column holds no dates or timestamps"))
-    return Check(*head, field.label, judge, m.Newest(field))
+    if not (clock := as_clock(field)):
+        return Check(*head, field.label, skipped("the column holds no dates or timestamps"))
+    return Check(*head, field.label, judge, m.Newest(clock))
 
 
 def _spoken(seconds: float) -> str:

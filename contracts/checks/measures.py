@@ -90,6 +90,18 @@ class Newest:
 
 
 @dataclass(frozen=True)
+class Oldest(Newest):
+    """Only platforms that speak SQL are asked for it, or for a `Magnitude`."""
+
+
+@dataclass(frozen=True)
+class Magnitude:
+    """How many numbers are not zero. The value is the sum of their logarithms, and that of the squares of those."""
+
+    field: Field
+
+
+@dataclass(frozen=True)
 class Rows: ...
 
 
@@ -99,7 +111,7 @@ class Unparsed:
 
 
 # These need one table alone.
-Measure = Faulty | Duplicates | Newest | Rows | Unparsed
+Measure = Faulty | Duplicates | Newest | Magnitude | Rows | Unparsed
 
 
 @dataclass(frozen=True)
@@ -118,7 +130,7 @@ class Query:
 
 
 def fields_of(measure: Measure | Orphans | Query | None) -> tuple[Field, ...]:
-    if isinstance(measure, Faulty | Newest):
+    if isinstance(measure, Faulty | Newest | Magnitude):
         return (measure.field,)
     return measure.fields if isinstance(measure, Duplicates | Orphans) else ()
 

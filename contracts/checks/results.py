@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from contracts.checks.measures import Sample
+from contracts.checks.measures import Measure, Measured, Sample
 from meshgov.core.values import Json
 
 FAILED, ERROR, WARNING, SKIPPED, PASSED = ORDER = ("failed", "error", "warning", "skipped", "passed")
@@ -52,6 +52,7 @@ class Run:
     scope: str = ""
     checks: list[Result] = field(default_factory=list)
     logs: list[str] = field(default_factory=list)
+    profiles: dict[Measure, Measured] = field(default_factory=dict)
     id: str = field(default_factory=lambda: os.urandom(16).hex())
 
     @property

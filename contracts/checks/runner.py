@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import TYPE_CHECKING, TypeVar
 
-from contracts.checks import levels, tables
+from contracts.checks import gauges, levels, tables
 from contracts.checks import measures as m
 from contracts.checks.check import Check, Verdict, skipped
 from contracts.checks.fields import Subject
-from contracts.checks.results import ERROR, ORDER, WARNING, Result, Run
+from contracts.checks.results import ERROR, FAILED, ORDER, WARNING, Result, Run
 from contracts.checks.source import Options, Reread, Source
 from contracts.spec.model import Contract, Server, Table
 from contracts.spec.references import References
@@ -26,6 +26,8 @@ U = TypeVar("U")
 Opener = Callable[[Contract, Server, Options], Source]
 # Told what is being done, and which share of it is done.
 Watcher = Callable[[str, float], None]
+# The codes of the errors that say a table is not there.
+ABSENT = ("no-table", "no-data")
 
 
 def run(
@@ -44,7 +46,7 @@ def run(
         contract.id, contract.version, servers[0].server or None if is_one else None, options.now, options.now, scope
     )
     for server in servers:
-        results, notes = _on_server(contract, wanted, server, opener, options, watch or (lambda *_: None))
+        results, notes = _on_server(outcome, contract, wanted, server, opener, options, watch or (lambda *_: None))
         for result in results:
             result.server = None if is_one else server.server
         outcome.checks += results
@@ -61,7 +63,7 @@ def _unreached(table: Table | None, verdict: Verdict) -> Result:
 
 
 def _on_server(
-    contract: Contract, wanted: list[Table], server: Server, opener: Opener, options: Options, watch: Watcher
+    run: Run, contract: Contract, wanted: list[Table], server: Server, opener: Opener, options: Options, watch: Watcher
 ) -> tuple[list[Result], list[str]]:
     if not wanted:
         return [_unreached(None, Verdict(ERROR, "the contract describes no table, so there is nothing to check"))], []
@@ -70,7 +72,7 @@ def _on_server(
     except MeshError as error:
         return [_unreached(None, Verdict(ERROR, error.detail))], []
     try:
-        return _Pass(source, wanted, watch).results(), source.notes
+        return _Pass(source, wanted, watch, run.profiles).results(), source.notes
     finally:
         source.close()
 
@@ -84,7 +86,10 @@ class _Checked:
 
 
 class _Pass:
-    def __init__(self, source: Source, wanted: list[Table], watch: Watcher) -> None:
+    def __init__(
+        self, source: Source, wanted: list[Table], watch: Watcher, profiles: dict[m.Measure, m.Measured]
+    ) -> None:
+        self.profiles = profiles
         self.source, self.options, self.wanted, self.watch = source, source.options, wanted, watch
         self.contract, self.references = source.contract, References(source.contract)
         self.condition = None
@@ -140,6 +145,8 @@ class _Pass:
             except m.Unsupported as why:
                 return _Checked([_unreached(table, skipped(str(why)))])
             except (m.Broken, MeshError) as error:
+                if self.options.absence_fails and isinstance(error, MeshError) and error.code in ABSENT:
+                    return _Checked([_unreached(table, Verdict(FAILED, "the table is missing"))])
                 is_narrowed = self.condition and isinstance(error, m.Broken) and "--where" not in str(error)
                 return _Checked([_unreached(table, Verdict(ERROR, f"{error}{' (with --where)' * bool(is_narrowed)}"))])
 
@@ -151,10 +158,13 @@ class _Pass:
         wanted = dict.fromkeys(
             c.measure for c in checks if c.measure and not isinstance(c.measure, m.Query | m.Orphans)
         )
+        profiled = list(gauges.profiled(subject, self.references)) if self.options.profiles else []
+        wanted |= dict.fromkeys(profiled)
         linked = tables.linked(subject, self.references)
         found = self.source.measure(subject, list(wanted), linked, where := self._narrowing(subject))
         if where and isinstance(rows := found.get(m.Rows()), m.Measured) and not rows.total:
             self.source.notes.append(f"No row of {subject.table.name} meets --where.")
+        self.profiles |= {one: seen for one in profiled if isinstance(seen := found.get(one), m.Measured)}
         outcomes: dict[object, m.Outcome] = {measure: outcome for measure, outcome in found.items()}  # noqa: C416
         now = (check for check in checks if not isinstance(check.measure, m.Query))
         results = [check.result(outcomes.get(check.measure), with_samples=self.options.samples) for check in now]

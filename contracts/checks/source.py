@@ -1,13 +1,13 @@
 """The one interface to a platform that holds data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from contracts.checks.fields import Field, Subject
-from contracts.checks.measures import Measure, Measured, Orphans, Outcome, Query
+from contracts.checks.measures import Measure, Measured, Newest, Orphans, Outcome, Query
 from contracts.checks.stored import Held
 from contracts.spec.model import Contract, Server, Table
 
@@ -32,6 +32,12 @@ class Options:
     jobs: int = 4
     # Whether anybody will ask for the progress.
     watched: bool = False
+    # Given a schema and a table, whether it may be seen at all.
+    admits: Callable[..., bool] = lambda *_: True
+    # Otherwise a table that is not there is an error, since the path or the account may be the wrong one.
+    absence_fails: bool = False
+    # Whether each column's nulls and scale are measured too.
+    profiles: bool = False
 
 
 class Doubt(NamedTuple):
@@ -71,6 +77,10 @@ class Source:
     ) -> Mapping[Measure, Outcome]:
         """All at once. `linked` are the fields that `orphans` will be asked about afterwards."""
         raise NotImplementedError
+
+    def ends_of(self, subject: Subject, measures: Sequence[Newest]) -> Mapping[Measure, Outcome]:
+        """Only the newest and oldest times, as cheaply as the platform can."""
+        return self.measure(subject, measures, (), None)
 
     def orphans(self, measure: Orphans) -> Measured:
         """Called once both tables are measured. It may raise `Unmeasured`, as `answer` may."""

@@ -45,8 +45,29 @@ def _store(tx: Tx, report: Report) -> Run:
     _own_contract(tx.actor, report.data_contract_id)
     if stored := Run.objects.filter(key=report.id).first():
         return stored
+    run = _created(tx, report)
+    tx.record(
+        TestResultsCreated(
+            id=run.key, data_contract_id=run.contract_id, data_contract_version=run.version, result=run.result
+        )
+    )
+    return run
+
+
+@command
+def keep_own(tx: Tx, report: Report) -> None:
+    """A masked run of meshgov's own monitors. It is a measurement like any other of theirs, so it is no event."""
+    if Contract.objects.filter(id=report.data_contract_id).exists() and not Run.objects.filter(key=report.id).exists():
+        _created(tx, report)
+
+
+def _created(tx: Tx, report: Report) -> Run:
     servers = dict.fromkeys(check.server for check in report.checks if check.server)
-    run = Run.objects.create(
+    contract = registry.contract(report.data_contract_id)
+    is_live = (
+        contract.is_offered and (report.data_contract_version or contract.version.number) == contract.version.number
+    )
+    return Run.objects.create(
         key=report.id,
         contract_id=report.data_contract_id,
         ended_at=min(tx.now, report.timestamp_end or report.timestamp_start or tx.now),
@@ -57,14 +78,9 @@ def _store(tx: Tx, report: Report) -> Run:
         version=report.data_contract_version or "",
         server=report.server or ", ".join(servers),
         is_partial=bool(report.scope),
+        is_live=is_live and any(queries.is_served(name, contract) for name in servers or [report.server]),
         report=report,
     )
-    tx.record(
-        TestResultsCreated(
-            id=run.key, data_contract_id=run.contract_id, data_contract_version=run.version, result=run.result
-        )
-    )
-    return run
 
 
 def _require_same(run: Run, report: Report, mask: Mask) -> None:

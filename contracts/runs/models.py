@@ -21,6 +21,8 @@ class Run(models.Model):
     version = id_field()
     server = models.TextField()
     is_partial = models.BooleanField()
+    # It is about the data that consumers read: not about a candidate version, a developer's own server or a file.
+    is_live = models.BooleanField(default=False)
 
     report = shaped(Report)
 

@@ -5,7 +5,7 @@ from functools import cache
 from django.db.models import QuerySet
 
 from contracts import queries as registry
-from contracts.models import Contract
+from contracts.models import Contract, Port
 from contracts.runs.masking import Mask
 from contracts.runs.models import Run
 from contracts.runs.report import Report
@@ -28,6 +28,14 @@ def run(run_id: str) -> Run:
     if found := Run.objects.filter(key=run_id).first():
         return found
     raise NotFound("unknown-run", f"There is no test run {run_id}. Runs are kept for {KEEP.days} days.")
+
+
+def is_served(server: str | None, contract: Contract) -> bool:
+    """Whether it is the contract's only server, or one that a port offers. No name stands for that one."""
+    known = [one.server for one in contract.version.spec.servers]
+    if not server or known == [server]:
+        return True
+    return server in known and Port.objects.filter(contract_id=contract.id, server=server).exists()
 
 
 def mask(contract: Contract, number: str | None) -> Mask:

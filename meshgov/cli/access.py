@@ -257,9 +257,11 @@ def check(
     ] = None,
     format: FormatOption = Format.text,
 ) -> None:
-    """For a consumer's pipeline: exit 1 unless the agreement is in force, and on that major version."""
+    """For a consumer's pipeline: exit 1 unless the agreement is in force, on that major version, with no incident."""
     try:
-        problems = _problems(Client().call("GET", "access", id), version)
+        client = Client()
+        problems = _problems(client.call("GET", "access", id), version)
+        problems += map(_incident, client.every("incidents", status="open", accessId=id))
     except NotFound as error:
         if error.code != "unknown-agreement":
             raise
@@ -281,3 +283,9 @@ def _problems(agreement: Json, major: int | None) -> list[str]:
     if major is not None and Version.parse(version).major != major:
         found.append(f"The contract is at version {version}, not {major}.x.")
     return found
+
+
+def _incident(incident: Json) -> str:
+    first = incident["checks"][0]
+    place = ".".join(first[key] for key in ("model", "field") if key in first) or incident.get("connection")
+    return f"The incident {incident['id']} affects it: {f'{place}: ' * bool(place)}{first['reason'].rstrip('.')}."

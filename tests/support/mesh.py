@@ -1,7 +1,9 @@
 """meshgov inside the test's own process, under a clock that the test moves."""
 
 import json
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 from django.apps import apps
 from django.db import connection
@@ -16,6 +18,9 @@ from tests.support.api import PEOPLE, Api, email
 
 
 class InProcess(Api):
+    # Monitors start a process for each check, so only the tests that are about them let them run.
+    monitors = False
+
     def __init__(self):
         self.now, self.keys, self.client = datetime(2027, 1, 31, 12, tzinfo=UTC), {}, Client()
 
@@ -45,8 +50,11 @@ class InProcess(Api):
     def work(self, at=None, **later):
         """Moves the clock, then lets the workers do all that is due."""
         self.now = datetime.fromisoformat(at).replace(tzinfo=UTC) if at else self.now + timedelta(**later)
-        while sum(runner.run_due(queue) for queue in schedule.SLOTS):
-            pass
+        running = {kind: one for kind, one in schedule.HANDLERS.items() if self.monitors or "monitor-" not in kind}
+        idle = {kind: replace(one, run=lambda *_: None) for kind, one in schedule.HANDLERS.items()}
+        with mock.patch.dict(schedule.HANDLERS, idle | running):
+            while sum(runner.run_due(queue) for queue in schedule.SLOTS):
+                pass
         assert not Work.objects.filter(attempts__gt=0).exists(), "a job raised; see the captured log"
 
     def reconcile(self):

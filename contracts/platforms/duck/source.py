@@ -154,7 +154,7 @@ class DuckSource(SqlSource):
         root, scan = plan.root, plan.scans[plan.root]
         ends = [key for grain, key in (plan.key((field,)) for field in linked) if grain is root]
         needed = [root.kept, root.let("_file"), root.let("_blank"), *scan.presences]
-        needed += [value.typed for value in scan.newest.values()]
+        needed += [value.typed for value in scan.newest.values()] + list(scan.magnitudes.values())
         needed += [sql for key in (*scan.keys.values(), *ends) for sql in (*key.parts, *key.shown)]
         needed += [sql for search in scan.by_value.values() for sql in (search.text, search.other)]
         needed += [below.above[1].typed for below in root.children.values() if below.above]

@@ -114,6 +114,17 @@ class Store:
                 self.region = found["ResponseMetadata"]["HTTPHeaders"].get("x-amz-bucket-region") or self.region
                 yield from (Object(bucket, one["Key"], one["Size"], one["ETag"]) for one in found.get("Contents", ()))
 
+    def inside(self, bucket: str, folder: str, most: int) -> Iterator[str]:
+        """The names of the files right inside a folder, and those of its folders, which end in a slash."""
+        with self._asking(bucket, folder):
+            pages = self._client.get_paginator("list_objects_v2")
+            for found in pages.paginate(
+                Bucket=bucket, Prefix=folder, Delimiter="/", PaginationConfig={"MaxItems": most}
+            ):
+                keys = [one["Key"] for one in found.get("Contents", ())]
+                keys += [one["Prefix"] for one in found.get("CommonPrefixes", ())]
+                yield from (key.removeprefix(folder) for key in keys if key != folder)
+
     def blocks(self, one: Object, start: int, end: int) -> Iterator[bytes]:
         """A transfer that breaks off goes on where it was."""
         end = min(end, one.size)

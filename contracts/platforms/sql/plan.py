@@ -48,6 +48,8 @@ class Scan:
     by_value: dict[m.Faulty, ByValue] = field(default_factory=dict)
     keys: dict[m.Duplicates, Key] = field(default_factory=dict)
     newest: dict[m.Newest, Value] = field(default_factory=dict)
+    # Each names the logarithm of a value's size, which is NULL for zero and for what is not finite.
+    magnitudes: dict[m.Magnitude, str] = field(default_factory=dict)
 
     @property
     def presences(self) -> list[str]:
@@ -100,6 +102,12 @@ class Plan:
             grain, value = self.root.locate(measure.field)
             Conditions(self.dialect, measure.field, value).sure()
             self._scan(grain).newest[measure] = value
+        elif isinstance(measure, m.Magnitude):
+            grain, value = self.root.locate(measure.field)
+            Conditions(self.dialect, measure.field, value).sure()
+            is_sized = f"{value.typed} BETWEEN 1e-30 AND 1e30 OR {value.typed} BETWEEN -1e30 AND -1e-30"
+            size = f"CASE WHEN {is_sized} THEN LN(ABS(CAST({value.typed} AS {self.dialect.double_type}))) END"
+            self._scan(grain).magnitudes[measure] = grain.let(size, [value.typed])
 
     def _add_test(self, measure: m.Faulty) -> None:
         grain, value = self.root.locate(measure.field)

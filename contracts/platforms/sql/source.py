@@ -83,16 +83,28 @@ class SqlSource(Source):
     def figures(self, scan: Scan, aggregates: list[str]) -> tuple[dict[str, int], Outcomes, dict[str, Any]]:
         """In one query, or in several if it would be too wide: the totals, the newest times, and further figures."""
         totals = {present: self.dialect.count_if(present) if present else "COUNT(*)" for present in scan.presences}
-        newest = {key: self.dialect.as_text(f"MAX({v.typed})", v.stored) for key, v in scan.newest.items()}
-        wanted, figures = list(dict.fromkeys([*totals.values(), *newest.values(), *aggregates])), dict[str, Any]()
+        gauged, figures = self.gauged(scan, [*totals.values(), *aggregates])
+        return {present: int(figures[sql] or 0) for present, sql in totals.items()}, gauged, figures
+
+    def gauged(self, scan: Scan, aggregates: list[str]) -> tuple[Outcomes, dict[str, Any]]:
+        ends = {
+            key: self.dialect.as_text(f"{'MIN' if isinstance(key, m.Oldest) else 'MAX'}({value.typed})", value.stored)
+            for key, value in scan.newest.items()
+        }
+        sums = {key: [f"COUNT({n})", f"SUM({n})", f"SUM({n} * {n})"] for key, n in scan.magnitudes.items()}
+        wanted = list(dict.fromkeys([*aggregates, *ends.values(), *(sql for three in sums.values() for sql in three)]))
+        figures = dict[str, Any]()
         for start in range(0, len(wanted), self.dialect.widest):
             some = wanted[start : start + self.dialect.widest]
             columns = ", ".join(f"{sql} AS _f{at}" for at, sql in enumerate(some))
             (row,) = self.execute(f"SELECT {columns} FROM {scan.grain.rows()}")
             figures |= dict(zip(some, row, strict=True))
-        counts = {present: int(figures[sql] or 0) for present, sql in totals.items()}
-        ages = {key: _newest(figures[sql], key.field, scan.newest[key].stored.has_zone) for key, sql in newest.items()}
-        return counts, {key: age for key, age in ages.items()}, figures  # noqa: C416
+        found: Outcomes = {}
+        for key, sql in ends.items():
+            found[key] = _newest(figures[sql], key.field, scan.newest[key].stored.has_zone)
+        for magnitude, (count, *others) in sums.items():
+            found[magnitude] = m.Measured(int(figures[count]), value=[float(figures[sql] or 0) for sql in others])
+        return found, figures
 
     def scan(self, subject: Subject, plan: Plan, scan: Scan, found: Outcomes) -> dict[str, int]:
         """Adds its outcomes to `found`. It returns how many rows meet each of its `presences`."""

@@ -1,19 +1,20 @@
 """What the platforms with a catalog and connections share."""
 
+import copy
 import math
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
-from contracts.checks.fields import folded
-from contracts.checks.measures import Broken
+from contracts.checks.fields import Subject, folded
+from contracts.checks.measures import Broken, Newest
 from contracts.checks.source import Options
 from contracts.checks.stored import Held
 from contracts.platforms.settings import Settings
 from contracts.platforms.sql.grain import Grain
-from contracts.platforms.sql.source import Row, SqlSource
+from contracts.platforms.sql.source import Outcomes, Row, SqlSource
 from contracts.spec.model import Contract, Server, Table
 from meshgov.core import names
 from meshgov.core.errors import Invalid, MeshError, Unavailable
@@ -39,6 +40,7 @@ class Warehouse(SqlSource, Generic[C]):
 
     # The settings that stand before a table's name, outermost first.
     levels: tuple[str, ...] = ("schema",)
+    _is_lent = False
 
     def __init__(self, contract: Contract, server: Server, options: Options) -> None:
         super().__init__(contract, server, options)
@@ -55,6 +57,13 @@ class Warehouse(SqlSource, Generic[C]):
         # At once, so that a wrong password is one error, and not one for each table.
         with self._borrowed():
             pass
+
+    def lent_to(self, contract: Contract, server: Server, options: Options) -> Self:
+        """For another contract in the same database, on the same connections. Closing it leaves them open."""
+        other = copy.copy(self)
+        SqlSource.__init__(other, contract, server, options)
+        other.settings, other._found, other._is_lent = Settings(server, options.environment), {}, True
+        return other
 
     def connect(self) -> AbstractContextManager[C]:
         """A read-only session in UTC. It raises a `MeshError` that names the cause."""
@@ -111,8 +120,18 @@ class Warehouse(SqlSource, Generic[C]):
         *steps, name = (*usual, *own)[: max(0, len(usual) + 1 - len(own))] + own[-len(usual) - 1 :]
         if (above := tuple(steps)) not in self._listed:
             self._listed[above] = list(self.tables(above))
-        self._found[table] = (*above, named(name, self._listed[above], ".".join(above) or "the database"))
+        # An exact name needs no other, and asking about each of a thousand tables for each contract would be slow.
+        seen = [name] if name in self._listed[above] else self._listed[above]
+        seen = [other for other in seen if self.options.admits(*above, other)]
+        self._found[table] = (*above, named(name, seen, ".".join(above) or "the database"))
         return self.columns(self._found[table], table)
+
+    def ends_of(self, subject: Subject, measures: Sequence[Newest]) -> Outcomes:
+        """With no count of the rows, so that an index can answer."""
+        self.narrowings[subject.table] = None
+        plan = self.plan(subject.table, measures)
+        found = (self.gauged(scan, [])[0] for scan in plan.scans.values())
+        return plan.skipped | {measure: outcome for some in found for measure, outcome in some.items()}
 
     def relation(self, table: Table) -> str:
         return self.dialect.quoted(*self._found[table])
@@ -127,7 +146,8 @@ class Warehouse(SqlSource, Generic[C]):
                 self.cancel(connection)
 
     def close(self) -> None:
-        self._open.close()
+        if not self._is_lent:
+            self._open.close()
 
 
 class Cluster(Warehouse[C]):

@@ -145,6 +145,7 @@ class MySql(Warehouse[mysql.Session]):
     def connect(self) -> Iterator[mysql.Session]:
         settings = self.settings
         tls = {key: value for key in ("sslmode", "sslrootcert") if (value := settings.secret(key.upper()))}
+        tls |= {key: value for key in ("sslcert", "sslkey") if (value := settings.from_variables(key.upper()))}
         self.at = Location(
             MYSQL,
             settings.need("host"),

@@ -5,7 +5,7 @@ from pydantic import Field
 from meshgov.core import names, puts, vault
 from meshgov.core.connections import events, queries
 from meshgov.core.connections.location import S3, parse_url
-from meshgov.core.connections.models import Connection
+from meshgov.core.connections.models import QUERY_MINUTES, Connection
 from meshgov.core.errors import Conflict, Invalid
 from meshgov.core.log.commands import Tx, command
 from meshgov.core.people.commands import account
@@ -20,6 +20,7 @@ class ConnectionBody(Shape):
     password: str | None = Field(None, description="In place of one in the URL, so it needs no percent-encoding.")
     mode: Literal["observe", "enforce"] = "observe"
     environment: Name = "prod"
+    query_minutes: int = Field(QUERY_MINUTES, ge=0, le=100_000, description="The monitors' budget for a UTC day.")
     owners: dict[Name, list[Name]] = Field({}, description="Each team's schemas, schema.table, or folders.")
     principals: dict[Name, list[Name]] = Field({}, description="The roles of each team, or of each e-mail address.")
 
@@ -53,6 +54,7 @@ def put_connection(tx: Tx, connection_id: str, body: ConnectionBody) -> Connecti
             location=location,
             mode=body.mode,
             environment=body.environment.lower(),
+            query_minutes=body.query_minutes,
             owners=body.owners,
             team_principals={who: roles for who, roles in body.principals.items() if who not in personal},
             user_principals={account(tx, email).id: roles for email, roles in personal.items()},

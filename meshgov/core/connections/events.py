@@ -6,6 +6,7 @@ class ConnectionSaved(Event):
     location: Location
     mode: str
     environment: str
+    query_minutes: int = 120
     owners: dict[str, list[str]]
     team_principals: dict[str, list[str]]
     user_principals: dict[str, list[str]]

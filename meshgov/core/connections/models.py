@@ -5,6 +5,7 @@ from meshgov.core.connections.location import S3, Location
 from meshgov.core.fields import Projection, id_field, shaped
 
 OBSERVE, ENFORCE = "observe", "enforce"
+QUERY_MINUTES = 120
 
 
 class Connection(Projection):
@@ -15,6 +16,7 @@ class Connection(Projection):
     address = models.TextField()
     mode = models.CharField(max_length=20)
     environment = id_field()
+    query_minutes = models.IntegerField(default=QUERY_MINUTES)
     owners = shaped(dict[str, list[str]])
     team_principals = shaped(dict[str, list[str]])
     user_principals = shaped(dict[str, list[str]])

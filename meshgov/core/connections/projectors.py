@@ -11,6 +11,7 @@ def save_connection(recorded: Recorded[ConnectionSaved]) -> None:
     row.location, row.platform, row.address = saved.location, saved.location.platform, saved.location.address
     row.mode, row.environment, row.owners = saved.mode, saved.environment, saved.owners
     row.team_principals, row.user_principals = saved.team_principals, saved.user_principals
+    row.query_minutes = saved.query_minutes
     row.save()
 
 

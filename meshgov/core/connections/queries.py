@@ -40,6 +40,7 @@ def as_json(row: Connection) -> Json:
         "hasPassword": vault.holds("connection", row.id),
         "mode": row.mode,
         "environment": row.environment,
+        "queryMinutes": row.query_minutes,
         "owners": row.owners,
         "principals": row.team_principals | personal,
     }

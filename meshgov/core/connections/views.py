@@ -6,7 +6,7 @@ from django.urls import reverse
 
 from meshgov.core import names
 from meshgov.core.connections import commands, queries
-from meshgov.core.connections.models import ENFORCE, OBSERVE, Connection
+from meshgov.core.connections.models import ENFORCE, OBSERVE, QUERY_MINUTES, Connection
 from meshgov.core.people.models import ADMIN
 from meshgov.core.shapes import parse
 from meshgov.core.teams import queries as teams
@@ -36,6 +36,14 @@ class ConnectionForm(Form):
     mode = forms.ChoiceField(label="Mode", choices=MODES.items(), initial=OBSERVE, widget=forms.RadioSelect)
     environment = forms.ChoiceField(
         label="Environment", help_text="In dev and test, automatic approval covers every column."
+    )
+    queryMinutes = forms.IntegerField(
+        label="Minutes of query time a day",
+        help_text="Past this, the monitors read no more rows until midnight UTC. With 0 they only check schemas.",
+        required=False,
+        min_value=0,
+        max_value=100_000,
+        initial=QUERY_MINUTES,
     )
 
 

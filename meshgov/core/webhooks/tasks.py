@@ -28,7 +28,7 @@ def queue_deliveries(tx: Tx, recorded: Recorded[Event]) -> None:
             schedule.now("webhook", webhook.id)
 
 
-@schedule.handler("webhook", queue=schedule.SLOW)
+@schedule.handler("webhook", queue=schedule.SLOW, at_once=4)
 def deliver_next(webhook_id: str, now: datetime) -> datetime | None:
     """One delivery for each run, so that a slow receiver takes turns with the others."""
     webhook = Webhook.objects.filter(id=webhook_id, disabled_reason="").first()

@@ -36,19 +36,31 @@ def drain(queue: str) -> None:
 def run_due(queue: str) -> int:
     done = 0
     while work := _claim(queue):
-        _run(work)
+        try:
+            _run(work)
+        finally:
+            schedule.HANDLERS[work.kind].turns.release()
         done += 1
     return done
 
 
 def _claim(queue: str) -> Work | None:
+    """The caller gives back the turn that it takes."""
     ready = Q(leased_until=None, due_at__lte=clock.now()) | Q(leased_until__lt=datetime.now(UTC))
-    candidates = Work.objects.filter(ready, queue=queue, kind__in=schedule.HANDLERS)
-    while first := list(candidates.order_by("due_at")[:2]):
+    kinds = set(schedule.HANDLERS)
+    while first := list((candidates := Work.objects.filter(ready, queue=queue, kind__in=kinds)).order_by("due_at")[:2]):
         work = first[0]
-        work.lease = uuid4().hex
+        if not (turns := schedule.HANDLERS[work.kind].turns).acquire(blocking=False):
+            kinds.remove(work.kind)
+            continue
+        work.lease, is_ours = uuid4().hex, 0
         taken = {"due_at": None, "lease": work.lease, "leased_until": datetime.now(UTC) + LEASE}
-        if candidates.filter(pk=work.pk).update(attempts=F("attempts") + 1, **taken):
+        try:
+            is_ours = candidates.filter(pk=work.pk).update(attempts=F("attempts") + 1, **taken)
+        finally:
+            if not is_ours:
+                turns.release()
+        if is_ours:
             if len(first) > 1:
                 schedule.nudge(queue)
             return work

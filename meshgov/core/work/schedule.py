@@ -2,6 +2,7 @@
 
 import contextlib
 import queue as queues
+import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,7 +14,7 @@ from meshgov.core import clock
 DEADLINES, GRANTS, MESSAGES, SLOW = "deadlines", "grants", "messages", "slow"
 # How many jobs of each queue one process runs at once. No queue can take another's slots,
 # so a hanging webhook, mail server or warehouse never keeps an agreement from ending.
-SLOTS = {DEADLINES: 1, GRANTS: 4, MESSAGES: 3, SLOW: 4}
+SLOTS = {DEADLINES: 1, GRANTS: 4, MESSAGES: 3, SLOW: 15}
 
 # Takes the key and the time. Returns when to run again, or None if nothing is left to do.
 Run = Callable[[str, datetime], datetime | None]
@@ -24,6 +25,8 @@ class Handler:
     run: Run
     queue: str
     on_start: Callable[[], Iterable[str]]
+    # Its share of the queue's slots in one process.
+    turns: threading.Semaphore
 
 
 HANDLERS: dict[str, Handler] = {}
@@ -31,11 +34,16 @@ HANDLERS: dict[str, Handler] = {}
 NUDGES: dict[str, queues.Queue[None]] = {name: queues.Queue(maxsize=1) for name in SLOTS}
 
 
-def handler(kind: str, *, queue: str, on_start: Callable[[], Iterable[str]] = list) -> Callable[[Run], Run]:
-    """Registers work. It may run again after a crash. `on_start` gives the keys to run whenever a server starts."""
+def handler(
+    kind: str, *, queue: str, on_start: Callable[[], Iterable[str]] = list, at_once: int | None = None
+) -> Callable[[Run], Run]:
+    """Registers work. It may run again after a crash. `on_start` gives the keys to run whenever a server starts.
+
+    `at_once` keeps work that may take long from filling its queue.
+    """
 
     def register(run: Run) -> Run:
-        HANDLERS[kind] = Handler(run, queue, on_start)
+        HANDLERS[kind] = Handler(run, queue, on_start, threading.Semaphore(at_once or SLOTS[queue]))
         return run
 
     return register

@@ -1,0 +1,165 @@
+"""Reads a contract's rows: on its schedule, or when somebody asks."""
+
+from datetime import datetime, timedelta
+from uuid import uuid4
+
+from django.urls import reverse
+
+from agreements.models import Agreement
+from agreements.telling import parties
+from compliance.incidents import reach, tracking
+from compliance.incidents.events import ROWS, Failure
+from compliance.monitors import budget, findings, planning, shifts, targets, timing
+from compliance.monitors.looking import UNREACHED
+from compliance.monitors.models import Look, Shifted, Stage, Ticket, Watch
+from compliance.monitors.probe import orders
+from compliance.monitors.probing import NotRun, Probing
+from compliance.monitors.shifts import Profile
+from compliance.monitors.targets import Target
+from contracts import queries as registry
+from contracts.runs import commands as run_commands
+from contracts.runs import queries as runs
+from contracts.runs.report import ERROR, FAILED, SKIPPED, WARNING, Check, Report
+from meshgov.core import clock, names
+from meshgov.core.actors import SYSTEM
+from meshgov.core.connections.models import Connection
+from meshgov.core.messages import telling
+from meshgov.core.messages.telling import Note
+from meshgov.core.values import Json
+from meshgov.core.work import schedule
+
+SHOW_SHIFT = timedelta(days=7)
+
+
+def _targets(contract_id: str, server: str = "") -> list[tuple[Connection, Target]]:
+    watches = Watch.objects.filter(contract_id=contract_id, **({"server": server} if server else {}))
+    connections = Connection.objects.in_bulk()
+    covered = [(connections[one.connection_id], one) for one in watches if one.connection_id in connections]
+    return [(connection, target) for connection, watch in covered for target in targets.of([watch], connection)]
+
+
+@schedule.handler("monitor-scan", queue=schedule.SLOW, at_once=2)
+def scan_when_due(contract_id: str, now: datetime) -> datetime | None:
+    return min((_next_turn(connection, target, now) for connection, target in _targets(contract_id)), default=None)
+
+
+def _next_turn(connection: Connection, target: Target, now: datetime) -> datetime:
+    stage = target.watch.stage(ROWS)
+    due = timing.next_scan(target.spec, stage) or now
+    if due <= now and budget.left(connection, now) <= 0:
+        findings.not_run([stage], budget.used_up(connection), None)
+        due = budget.renewal(now)
+    elif due <= now and Look.objects.filter(connection_id=connection.id, failures__gt=0).exists():
+        findings.not_run([stage], UNREACHED, None)
+        due = now + timing.interval()
+    elif due <= now:
+        run_commands.keep_own(SYSTEM, _scan(connection, target, uuid4().hex))
+        due = timing.next_scan(target.spec, target.watch.stage(ROWS)) or now
+        due = max(due, clock.now() + timing.interval() / 4)
+    Stage.objects.filter(pk=stage.pk).update(due_at=due)
+    return due
+
+
+@schedule.handler("monitor-ticket", queue=schedule.SLOW, at_once=2)
+def scan_now(ticket_id: str, now: datetime) -> None:
+    Ticket.objects.filter(id=ticket_id).update(has_begun=True)
+    if not (ticket := Ticket.objects.filter(id=ticket_id).first()):
+        return
+    # The contract may have been published a moment ago.
+    planning.plan(ticket.contract_id, now)
+    found = _targets(ticket.contract_id, ticket.server)
+    reports = [_scan(connection, target, ticket.id) for connection, target in found]
+    if registry.contracts().filter(id=ticket.contract_id).exists():
+        run_commands.keep_own(SYSTEM, _together(reports, ticket))
+    for connection, _ in found:
+        schedule.now("monitor-look", connection.id)
+    schedule.now("monitor-scan", ticket.contract_id)
+    Ticket.objects.filter(id=ticket_id).delete()
+
+
+def _together(reports: list[Report], ticket: Ticket) -> Report:
+    """With the servers that could not be checked, since silence would pass for a pass."""
+    left = Watch.objects.filter(contract_id=ticket.contract_id).exclude(server__in=[one.server for one in reports])
+    unchecked = [] if ticket.server else list(left)
+    if len(reports) == 1 and not unchecked:
+        return reports[0]
+    checks = [check.model_copy(update={"server": one.server}) for one in reports for check in one.checks]
+    checks += [_not_run(watch.obstacle).model_copy(update={"server": watch.server}) for watch in unchecked]
+    first = reports[0] if reports else Report(id=ticket.id, data_contract_id=ticket.contract_id)
+    logs = [line for one in reports for line in one.logs or ()]
+    merged = {"server": None, "checks": checks, "logs": logs, "timestamp_end": clock.now()}
+    return first.model_copy(update=merged).judged()
+
+
+def _not_run(why: str) -> Check:
+    return Check(type="run", name="is checked", result=SKIPPED, reason=f"not run: {why}")
+
+
+def _scan(connection: Connection, target: Target, run_id: str) -> Report:
+    stage, began, server = target.watch.stage(ROWS), clock.now(), target.server.server
+    stage.tried_at = began
+    with Probing(connection) as probing:
+        try:
+            answer = probing.ask(orders.ROWS, target)
+        except NotRun as why:
+            # One that the budget cut short is due again as soon as there is some.
+            tried = {"tried_at": began, "result": ERROR, "seconds": probing.seconds}
+            is_spent = budget.left(connection, clock.now()) <= 0
+            Stage.objects.filter(pk=stage.pk).update(
+                problem=str(why), is_concluded=False, **({} if is_spent else tried)
+            )
+            about = {"data_contract_id": target.contract.id, "data_contract_version": target.spec.version}
+            return Report(id=run_id, server=server, checks=[_not_run(str(why))], **about).judged()
+    readers = reach.in_force(contract_id=target.contract.id)
+    report = findings.report_of(answer["run"] | {"id": run_id}, target, readers)
+    mask, news = runs.mask(target.contract, None), _shifts(stage, answer["profiles"], began)
+    report = report.model_copy(update={"checks": [*map(_warning, news), *report.checks]}).judged()
+    public = mask.for_others(report)
+    stage.at, stage.result, stage.seconds = began, report.result, probing.seconds
+    stage.problem = findings.problem_in(public.checks)
+    found = [one for one in tracking.failures_in(public, ROWS, server) if not _is_anothers(one, connection)]
+    findings.conclude(SYSTEM, target, stage, found, tracking.undecided_by(public))
+    if report.result == FAILED:
+        schedule.now("monitor-look", connection.id)
+    _tell(target, news, readers)
+    return mask.for_owners(report)
+
+
+def _is_anothers(failure: Failure, connection: Connection) -> bool:
+    """What is looked at every interval is left to that look, so that a slow scan cannot bring old news."""
+    is_declared = failure.type == "type" and failure.reason.startswith("the column is ")
+    in_catalog = connection.grants_columns and (is_declared or failure.type in ("presence", "unknown"))
+    return in_catalog or failure.type in ("latency", "freshness")
+
+
+def _shifts(stage: Stage, profiles: Json, now: datetime) -> list[Shifted]:
+    news, before = [], stage.profiles
+    stage.profiles = {} if profiles else before
+    for path, figures in profiles.items():
+        old, new = before.get(path), Profile(**figures)
+        found = [Shifted(path=path, at=now, **shift._asdict()) for shift in shifts.between(old, new)] if old else []
+        stage.profiles[path] = shifts.baseline(old, new, bool(found))
+        news += found
+    repeated = {(one.path, one.name) for one in news}
+    stage.shifts = news + [s for s in stage.shifts if s.at > now - SHOW_SHIFT and (s.path, s.name) not in repeated]
+    return news
+
+
+def _warning(shift: Shifted) -> Check:
+    table, column = names.split(shift.path)
+    return Check(type="shift", name=shift.name, model=table, field=column, result=WARNING, reason=shift.reason)
+
+
+def _tell(target: Target, news: list[Shifted], readers: list[Agreement]) -> None:
+    for shift in news:
+        to, failure = (
+            telling.team(target.contract.team_id),
+            tracking.as_failure(_warning(shift), ROWS, target.watch.server),
+        )
+        for agreement in (one for one in readers if reach.reaches(failure, one, target.spec)):
+            to |= parties.consumer(agreement)
+        text = f"In {shift.path}, {shift.reason}. No promise is broken, but its unit or its source may have changed."
+        page = reverse("contract-health", args=[target.contract.id])
+        note = Note(f"{shift.path} has shifted in {target.contract}", text, page, "See its health")
+        # At most once a week, since a new unit goes on differing from the old rows.
+        telling.tell(to, note, f"shift/{target.watch.pk}/{shift.path}/{shift.name}/{shift.at:%G-%V}")
