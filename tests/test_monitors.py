@@ -5,7 +5,10 @@ import pytest
 
 from compliance.monitors import inventory, probing
 from compliance.monitors.models import Spent
+from meshgov.core.actors import OPERATOR
+from meshgov.core.log.integrity import rebuild
 from tests.support.mesh import projections
+from tests.support.platforms import govern
 from tests.support.servers import eventually
 from tests.support.watching import Watching
 
@@ -226,9 +229,6 @@ def test_coverage_lists_assigned_tables_and_no_partition(watched):
 
 
 def test_a_rebuild_keeps_incidents_and_what_was_measured(watched):
-    from meshgov.core.actors import OPERATOR
-    from meshgov.core.log.integrity import rebuild
-
     watched.sql("INSERT INTO sales.orders (amount) VALUES (-1)")
     watched.promise(columns=[AMOUNT])
     watched.ok("paula", "POST", "incidents/INC-1/acknowledge")
@@ -238,9 +238,8 @@ def test_a_rebuild_keeps_incidents_and_what_was_measured(watched):
 
 
 def test_mysql_is_watched_too(empty, mysql):
-    empty.site = mysql
-    empty.found(connected=True)
-    mesh = Watching(empty)
+    mesh = Watching(govern(empty, mysql))
+    mysql.run("INSERT INTO shop.orders (amount) VALUES (5)")
     mesh.promise(columns=[AMOUNT])
     mesh.granted("a1", "amount")
     assert mesh.monitor()["health"] == "healthy"
@@ -252,3 +251,21 @@ def test_mysql_is_watched_too(empty, mysql):
     assert ("orders", "orders") in {
         (r["table"], r["dataContractId"]) for r in mesh.ok("olga", "GET", "reports/coverage")
     }
+
+
+def test_files_in_a_bucket_are_watched_too(empty, aws):
+    aws.s3.delete_object(Bucket="lake", Key="sales/orders/1.parquet")
+    rows = "order_id,amount,Note,margin,email,at\nA1,{},x,1,a@example.com,2027-01-31T11:00:00Z\n"
+    aws.s3.put_object(Bucket="lake", Key="sales/orders/1.csv", Body=rows.format(5))
+    mesh = Watching(govern(empty, aws))
+    latency = [{"property": "latency", "value": 2, "unit": "h", "element": "orders.at"}]
+    mesh.promise(columns=[AMOUNT, {"name": "at", "logicalType": "timestamp"}], slaProperties=latency)
+    assert mesh.monitor()["health"] == "healthy"
+    covered = {row["table"]: row["dataContractId"] for row in mesh.ok("olga", "GET", "reports/coverage")}
+    assert covered == {"orders": "orders", "orders-secret": None}
+    aws.s3.put_object(Bucket="lake", Key="sales/orders/1.csv", Body=rows.format(-5))
+    mesh.work(days=1)
+    assert mesh.failing() == [("latency", "at"), ("minimum", "amount")]
+    aws.s3.delete_object(Bucket="lake", Key="sales/orders/1.csv")
+    mesh.look()
+    assert ("presence", None) in mesh.failing()

@@ -19,7 +19,7 @@ from compliance.monitors.targets import Target
 from contracts import queries as registry
 from contracts.runs import commands as run_commands
 from contracts.runs import queries as runs
-from contracts.runs.report import ERROR, FAILED, SKIPPED, WARNING, Check, Report
+from contracts.runs.report import ERROR, FAILED, NOT_RUN, SHIFT, SKIPPED, WARNING, Check, Report
 from meshgov.core import clock, names
 from meshgov.core.actors import SYSTEM
 from meshgov.core.connections.models import Connection
@@ -92,7 +92,7 @@ def _together(reports: list[Report], ticket: Ticket) -> Report:
 
 
 def _not_run(why: str) -> Check:
-    return Check(type="run", name="is checked", result=SKIPPED, reason=f"not run: {why}")
+    return Check(type=NOT_RUN, name="is checked", result=SKIPPED, reason=f"not run: {why}")
 
 
 def _scan(connection: Connection, target: Target, run_id: str) -> Report:
@@ -147,7 +147,7 @@ def _shifts(stage: Stage, profiles: Json, now: datetime) -> list[Shifted]:
 
 def _warning(shift: Shifted) -> Check:
     table, column = names.split(shift.path)
-    return Check(type="shift", name=shift.name, model=table, field=column, result=WARNING, reason=shift.reason)
+    return Check(type=SHIFT, name=shift.name, model=table, field=column, result=WARNING, reason=shift.reason)
 
 
 def _tell(target: Target, news: list[Shifted], readers: list[Agreement]) -> None:

@@ -8,7 +8,7 @@ from functools import cached_property
 from contracts import classifications
 from contracts.checks.masking import MASK
 from contracts.runs.redaction import bare, redacted, spellings, words_of
-from contracts.runs.report import ERROR, PASSED, Check, Report, Sample
+from contracts.runs.report import ERROR, NOT_RUN, PASSED, SHIFT, Check, Report, Sample
 from contracts.spec.classification import INTERNAL, above
 from contracts.spec.model import Contract, Located
 from meshgov.core import names
@@ -102,6 +102,8 @@ class Mask:
         return (check if is_clear else self._without_values(check)).model_copy(update={"samples": samples})
 
     def _without_values(self, check: Check) -> Check:
+        if check.type in (NOT_RUN, SHIFT) and check.value is None:
+            return check
         ran = check.result != ERROR
         is_age = ran and bool(_AGES.search(check.type) and self.openness(check.model, check.field))
         is_measure = isinstance(check.value, int | float) and (is_age or (ran and _COUNTS.search(check.type)))

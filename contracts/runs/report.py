@@ -15,6 +15,8 @@ from meshgov.core.values import MAX_ID, Json, as_dict, as_list, as_text, require
 
 # From the worst to the best.
 FAILED, ERROR, WARNING, SKIPPED, PASSED = RESULTS = ("failed", "error", "warning", "skipped", "passed")
+# Types of check that only the monitors give. Their reasons are meshgov's own words, and quote no data.
+NOT_RUN, SHIFT = "notRun", "shift"
 MAX_CHECKS, MAX_SAMPLES, MAX_LOGS, MAX_VALUE = 50_000, 100, 1_000, 10_000
 # datacontract-cli has two more words, and neither is a pass.
 _OTHER_RESULTS = {"info": WARNING, "unknown": SKIPPED}
