@@ -106,7 +106,7 @@ def _scan(connection: Connection, target: Target, run_id: str) -> Report:
             tried = {"tried_at": began, "result": ERROR, "seconds": probing.seconds}
             is_spent = budget.left(connection, clock.now()) <= 0
             Stage.objects.filter(pk=stage.pk).update(
-                problem=str(why), is_concluded=False, **({} if is_spent else tried)
+                problem=str(why), is_concluded=False, **({"tried_at": None} if is_spent else tried)
             )
             about = {"data_contract_id": target.contract.id, "data_contract_version": target.spec.version}
             return Report(id=run_id, server=server, checks=[_not_run(str(why))], **about).judged()
