@@ -54,7 +54,8 @@ def test_a_run_comes_back_as_it_was_posted_and_its_event_holds_only_the_result(m
     assert response.json().items() >= json.loads(json.dumps(sent)).items()
     assert listed(mesh) == [response.json()] == [mesh.ok("max", "GET", "test-results/r1")]
     mesh.ok("checkout-key", "POST", "test-results", sent)
-    (event,) = mesh.feed()[len(events) :]
+    event, incident = mesh.feed()[len(events) :]
+    assert incident["type"] == "meshgov.events.IncidentOpenedEvent"
     assert (event["type"], event["subject"]) == ("com.datamesh-manager.events.TestResultsCreatedEvent", "r1")
     assert event["data"].keys() == {"id", "timestamp", "dataContractId", "dataContractVersion", "result"}
     assert mesh.refused("max", "GET", "test-results/r2") == (404, "unknown-run")

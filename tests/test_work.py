@@ -10,13 +10,10 @@ from meshgov.core.work.models import Work
 def job(empty, monkeypatch):
     """Registers a function as the handler of the work `job`, and returns the keys that it was run for."""
 
-    def register(function):
+    def register(function, **options):
         runs = []
-        monkeypatch.setitem(
-            schedule.HANDLERS,
-            "job",
-            schedule.Handler(lambda key, now: runs.append(key) or function(key), schedule.SLOW, list),
-        )
+        monkeypatch.setitem(schedule.HANDLERS, "job", None)
+        schedule.handler("job", queue=schedule.SLOW, **options)(lambda key, now: runs.append(key) or function(key))
         return runs
 
     return register
@@ -62,3 +59,17 @@ def test_a_dead_workers_job_is_taken_up_when_its_lease_ends(empty, job):
     Work.objects.update(leased_until=datetime.now(UTC) - timedelta(seconds=1))
     empty.work()
     assert runs == ["k"]
+
+
+def test_work_that_has_had_its_share_of_the_queue_lets_other_work_pass(empty, job):
+    def meanwhile(key):
+        if key == "first":
+            schedule.now("job", "second")
+            schedule.now("retention", "")
+            assert (runner.run_due(schedule.SLOW), runs) == (1, ["first"])
+
+    empty.work()
+    runs = job(meanwhile, at_once=1)
+    schedule.now("job", "first")
+    empty.work()
+    assert runs == ["first", "second"]

@@ -216,7 +216,8 @@ class History:
 
     def _work(self) -> None:
         for queue in schedule.SLOTS:
-            runner.run_due(queue)
+            # The monitors can only see the data as it is, so they start with the server.
+            runner.run_due(queue, leaving=("monitor-",))
         while self.reports:
             progress.report(_actor(CONNECTOR), *self.reports.pop(0), Report(executor="The sample receiver"))
 

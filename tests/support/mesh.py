@@ -1,9 +1,7 @@
 """meshgov inside the test's own process, under a clock that the test moves."""
 
 import json
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from unittest import mock
 
 from django.apps import apps
 from django.db import connection
@@ -50,11 +48,8 @@ class InProcess(Api):
     def work(self, at=None, **later):
         """Moves the clock, then lets the workers do all that is due."""
         self.now = datetime.fromisoformat(at).replace(tzinfo=UTC) if at else self.now + timedelta(**later)
-        running = {kind: one for kind, one in schedule.HANDLERS.items() if self.monitors or "monitor-" not in kind}
-        idle = {kind: replace(one, run=lambda *_: None) for kind, one in schedule.HANDLERS.items()}
-        with mock.patch.dict(schedule.HANDLERS, idle | running):
-            while sum(runner.run_due(queue) for queue in schedule.SLOTS):
-                pass
+        while sum(runner.run_due(queue, () if self.monitors else ("monitor-",)) for queue in schedule.SLOTS):
+            pass
         assert not Work.objects.filter(attempts__gt=0).exists(), "a job raised; see the captured log"
 
     def reconcile(self):

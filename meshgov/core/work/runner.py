@@ -33,9 +33,10 @@ def drain(queue: str) -> None:
         _slots[queue].release()
 
 
-def run_due(queue: str) -> int:
+def run_due(queue: str, leaving: tuple[str, ...] = ()) -> int:
+    """Work whose kind starts with any of `leaving` stays due."""
     done = 0
-    while work := _claim(queue):
+    while work := _claim(queue, {kind for kind in schedule.HANDLERS if not kind.startswith(leaving)}):
         try:
             _run(work)
         finally:
@@ -44,10 +45,9 @@ def run_due(queue: str) -> int:
     return done
 
 
-def _claim(queue: str) -> Work | None:
+def _claim(queue: str, kinds: set[str]) -> Work | None:
     """The caller gives back the turn that it takes."""
     ready = Q(leased_until=None, due_at__lte=clock.now()) | Q(leased_until__lt=datetime.now(UTC))
-    kinds = set(schedule.HANDLERS)
     while first := list((candidates := Work.objects.filter(ready, queue=queue, kind__in=kinds)).order_by("due_at")[:2]):
         work = first[0]
         if not (turns := schedule.HANDLERS[work.kind].turns).acquire(blocking=False):
