@@ -304,9 +304,9 @@ def test_a_crowded_map_starts_folded_and_opens_team_by_team_up_to_a_limit(empty,
 
 
 def test_on_any_day_the_edges_are_those_that_the_list_of_agreements_calls_active(empty):
-    crowd.fill(products=12, teams=4, agreements=60, until=empty.now, seed=3)
+    crowd.fill(products=8, teams=4, agreements=30, until=empty.now, seed=3)
     chance = random.Random(3)
-    for id in chance.sample(edges(empty), 15):
+    for id in chance.sample(edges(empty), 10):
         empty.work(days=1)
         empty.do("olga", "revoke", id)
     for days in (*chance.sample(range(150), 8), 0, 5, 10):

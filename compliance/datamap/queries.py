@@ -92,7 +92,7 @@ def _product(
 ) -> Node:
     named = tuple(dict.fromkeys(port.contract_id for port in saved.ports if port.contract_id))
     offered = tuple(id for id in named if id in known.contracts)
-    levels = [level for id in offered for level in known.contracts[id].levels.values()]
+    levels = [level for id in offered if (level := known.contracts[id].level)]
     incident_ids = tuple(incident for id in named for incident in incidents.get(id, ()))
     states = [health.get(id, UNKNOWN) for id in offered] + [FAILING for _ in incident_ids]
     return Node(

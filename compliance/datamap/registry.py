@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from django.db.models import Max, QuerySet
 
 from contracts import events
-from contracts.classifications import key_of, marks_of
+from contracts.classifications import marks_of
 from contracts.spec import model as spec
-from contracts.spec.classification import PUBLIC, highest
+from contracts.spec.classification import PUBLIC, above, highest
 from contracts.spec.repairs.standard import API_VERSION
 from meshgov.core.log import queries as log
 from meshgov.core.log.events import Event
@@ -20,6 +20,8 @@ _TEAMS = (TeamCreated, TeamUpdated, TeamDeleted)
 _PRODUCTS = (events.DataProductCreated, events.DataProductUpdated, events.DataProductDeleted)
 _CONTRACTS = (events.DataContractCreated, events.DataContractUpdated, events.DataContractDeleted)
 _MARKS = (events.ColumnsClassified, events.ColumnsDeclassified)
+# Classifications by the name of the column, and then by its place and table.
+_Held = dict[str, dict[tuple[str, str], str]]
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,8 @@ class Offered:
 
     name: str
     spec: spec.Contract
-    # The classification that counts, by the path of each column.
-    levels: dict[str, str]
+    # The highest classification that counts for any of its columns, if it has some.
+    level: str | None
 
 
 @dataclass(frozen=True)
@@ -47,16 +49,16 @@ def at(position: int) -> Registry:
 # The hash stands for the whole log up to there, so an entry can never be stale, not even after a restore.
 @functools.lru_cache(maxsize=4)
 def _replayed(position: int, _hash: str) -> Registry:
-    held = {
-        key_of(mark): mark.classification
-        for marked in _read(_entries(position, *_MARKS))
-        if isinstance(marked, events.ColumnsMarked)
-        for mark in marked.marks
-    }
+    held: _Held = {}
+    for marked in _read(_entries(position, *_MARKS)):
+        assert isinstance(marked, events.ColumnsMarked)
+        for mark in marked.marks:
+            held.setdefault(mark.column, {})[mark.place, mark.table] = mark.classification
+    peaks = {column: highest(set(places.values())) for column, places in held.items()}
     return Registry(
         teams={team.id: team.name for team in _latest(position, *_TEAMS) if isinstance(team, TeamSaved)},
         products={one.id: one for one in _latest(position, *_PRODUCTS) if isinstance(one, events.ProductSaved)},
-        contracts={saved.id: _offered(saved, held) for saved in _live_versions(position)},
+        contracts={saved.id: _offered(saved, held, peaks) for saved in _live_versions(position)},
     )
 
 
@@ -86,10 +88,12 @@ def _live_versions(position: int) -> list[events.ContractSaved]:
     return [event for event in saved if event.status in (spec.ACTIVE, spec.DEPRECATED)]
 
 
-def _offered(saved: events.ContractSaved, held: dict[str, str]) -> Offered:
+def _offered(saved: events.ContractSaved, held: _Held, peaks: dict[str, str]) -> Offered:
     contract = spec.Contract(saved.odcs or saved.document | {"apiVersion": API_VERSION})
-    levels = {
-        found.path: highest([found.column.level, *(held.get(key_of(m), PUBLIC) for m in marks_of(contract, found))])
-        for found in contract.columns
-    }
-    return Offered(contract.name or saved.id, contract, levels)
+    level = highest(found.column.level for found in contract.columns)
+    for found in contract.columns:
+        # Working out a column's places is slow, and of use only if some column of its name is held higher.
+        if above(peaks.get(found.column.physical, PUBLIC), level):
+            places = held[found.column.physical]
+            level = highest([level, *(places.get((m.place, m.table), PUBLIC) for m in marks_of(contract, found))])
+    return Offered(contract.name or saved.id, contract, level if contract.columns else None)
