@@ -21,6 +21,25 @@ class Pass(models.Model):
     fingerprint = models.CharField(max_length=64, default="")
 
 
+class Sighting(models.Model):
+    """A run of passes that came on time, and that all saw the platform or all failed to.
+
+    A measurement, but kept for good, also when the connection is deleted: without it, that time counts as not observed.
+    """
+
+    connection_id = id_field(db_index=True)
+    address = models.TextField()
+    first_at = models.DateTimeField()
+    last_at = models.DateTimeField()
+    # How long after one pass the next still counted as on time.
+    slack_seconds = models.FloatField()
+    # Of the last pass. Empty if they saw the platform.
+    error = models.TextField(default="")
+
+    class Meta:
+        ordering = ["id"]
+
+
 class Leftover(models.Model):
     """What others granted for an agreement's columns, as the last pass saw it. A measurement too."""
 

@@ -9,7 +9,7 @@ from django.db.models import Count, F, Max, Q
 from agreements.commands import lifecycle, progress
 from agreements.commands.progress import Outcome
 from agreements.models import BINDING, UNREMOVED, Agreement
-from agreements.provisioning import brake, record
+from agreements.provisioning import brake, record, sightings
 from agreements.provisioning.comparison import Comparison, outcome
 from agreements.provisioning.leftovers import OldGrant
 from agreements.provisioning.models import Leftover, Pass
@@ -45,6 +45,7 @@ def reconcile(connection_id: str, now: datetime) -> timedelta | None:
         with signed_in(connection, read_only=not connection.enforces) as session:
             before = _fingerprint(connection, session)
             if before and last.filter(fingerprint=before).update(answered=ticket, finished_at=now, observed_at=now):
+                sightings.note(connection, now)
                 return None
             last.update(fingerprint="")
             comparison = Comparison(connection, session)
@@ -54,6 +55,7 @@ def reconcile(connection_id: str, now: datetime) -> timedelta | None:
             waiting = brake.held_back(connection.id, comparison.losing(), len(comparison.granting))
             outcomes = comparison.run(waiting)
     except Unavailable as error:
+        sightings.note(connection, clock.now(), error.detail)
         # A grant that was proved stays proved: the outage shows on the connection.
         if not _record([outcome(connection, a, failed=error.detail) for a in unmet(connection)]):
             return timedelta(0)
@@ -64,6 +66,7 @@ def reconcile(connection_id: str, now: datetime) -> timedelta | None:
         brake.note_hold(SYSTEM, connection.id, waiting, comparison.losing())
     _keep_old_grants(connection, comparison.old_grants())
     record.note_readers(connection, comparison.seen)
+    sightings.note(connection, clock.now())
     if not _record(outcomes):
         return timedelta(0)
     # Whatever this pass recorded is itself a change, so only a pass that had no news lets the next one end early.
