@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from meshgov.cli import evidence as packs
 from meshgov.cli import output
 from meshgov.cli.output import Format, FormatOption, note
 from meshgov.core.errors import Invalid, NotFound
@@ -148,13 +149,14 @@ def verify(
     from contracts.spec.reading import read
     from meshgov.cli import files
     from meshgov.core.log import integrity
+    from meshgov.core.log.signatures import Checkpoint
     from meshgov.core.shapes import parse
 
     signed = None
     if checkpoint:
         try:
             with files.about(checkpoint):
-                signed = parse(integrity.Checkpoint, read(files.read_bytes(checkpoint)))
+                signed = parse(Checkpoint, read(files.read_bytes(checkpoint)))
         except Invalid as error:
             raise Invalid("bad-checkpoint", f"{checkpoint} is no checkpoint. {error.detail}") from None
     verdict = integrity.verify(signed)
@@ -185,6 +187,17 @@ def checkpoint(
         file.write_text(text + "\n")
     except OSError as error:
         raise Invalid("unwritable-file", f"Cannot write {file}: {error.strerror}.") from None
+
+
+@app.command()
+def evidence(file: packs.NewPack, first: packs.FirstDay, last: packs.LastDay = "") -> None:
+    """Write the evidence pack for a period, with no server running."""
+    with packs.new_file(file) as stream:
+        _open()
+        from compliance.auditor.evidence.pack import write
+        from meshgov.core.actors import OPERATOR
+
+        write(OPERATOR, first, last, stream)
 
 
 @app.command()

@@ -6,7 +6,20 @@ from typing import Annotated
 
 import typer
 
-from meshgov.cli import access, admin, contracts, data, gate, moving_in, proposals, publish, remote, review, services
+from meshgov.cli import (
+    access,
+    admin,
+    contracts,
+    data,
+    evidence,
+    gate,
+    moving_in,
+    proposals,
+    publish,
+    remote,
+    review,
+    services,
+)
 from meshgov.cli.output import plain
 from meshgov.core.errors import Conflict, MeshError
 
@@ -40,6 +53,7 @@ app.command("test")(data.check)
 app.add_typer(access.app, name="access")
 app.add_typer(proposals.app, name="proposal")
 app.add_typer(review.app, name="review")
+app.add_typer(evidence.app, name="evidence")
 app.add_typer(admin.app, name="admin")
 
 

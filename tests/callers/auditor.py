@@ -1,7 +1,13 @@
 from tests.callers import ADMIN
 
 AUDITORS = ADMIN | {"olga"}
+QUESTION = "who-could-read?dataContractId=orders&column=orders.amount"
+
+
+def api_rows(m):
+    return [(AUDITORS, "GET", path, None) for path in ("trail", QUESTION, "evidence?from=2027-01-01", "checkpoint")]
 
 
 def page_rows(m):
-    return [(AUDITORS, "get", path) for path in ("/log/who-could-read", "/log/evidence")]
+    pages = (QUESTION, "evidence", "evidence?download=1&from=2027-01-01", "checkpoint")
+    return [(AUDITORS, "get", f"/log/{path}") for path in pages]

@@ -4,7 +4,6 @@ import json
 from dataclasses import dataclass
 from datetime import datetime
 
-from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from django.apps import apps
 from django.db import connection
@@ -19,20 +18,7 @@ from meshgov.core.log.commands import Tx, command
 from meshgov.core.log.events import digest, read, stamp
 from meshgov.core.log.models import GENESIS, Entry, Head
 from meshgov.core.log.queries import in_batches
-from meshgov.core.shapes import Shape
-
-
-class Checkpoint(Shape):
-    """The end of the log at one time, signed. Kept elsewhere, it exposes a log that was rewritten or cut short."""
-
-    position: int
-    hash: str
-    time: str
-    public_key: str = ""
-    signature: str = ""
-
-    def message(self) -> bytes:
-        return f"meshgov checkpoint 1\n{self.position}\n{self.hash}\n{self.time}".encode()
+from meshgov.core.log.signatures import Checkpoint
 
 
 @dataclass(frozen=True)
@@ -48,15 +34,25 @@ def _signing_key() -> Ed25519PrivateKey:
     return Ed25519PrivateKey.from_private_bytes(crypto.derived_key("checkpoints"))
 
 
-def checkpoint(now: datetime) -> Checkpoint:
-    verdict, key = _require_sound(), _signing_key()
-    plain = Checkpoint(position=verdict.position, hash=verdict.hash, time=stamp(now))
-    signed = {"public_key": key.public_key().public_bytes_raw().hex(), "signature": key.sign(plain.message()).hex()}
-    return plain.model_copy(update=signed)
+def public_key() -> str:
+    return _signing_key().public_key().public_bytes_raw().hex()
+
+
+def sign(message: bytes) -> str:
+    return _signing_key().sign(message).hex()
+
+
+def checkpoint(now: datetime, position: int | None = None) -> Checkpoint:
+    """Of the whole log, or of its events up to a position. A log that is damaged anywhere gets none."""
+    verdict = _require_sound()
+    position = verdict.position if position is None else position
+    last = Entry.objects.filter(position=position).values_list("hash", flat=True).first()
+    plain = Checkpoint(position=position, hash=last or GENESIS, time=stamp(now))
+    return plain.model_copy(update={"public_key": public_key(), "signature": sign(plain.message())})
 
 
 def verify(against: Checkpoint | None = None) -> Verdict:
-    if against and not _is_ours(against):
+    if against and not against.is_signed_by(public_key()):
         return Verdict(against.position, "the checkpoint was edited, or was not signed with this secret key")
     head = Head.objects.get()
     position, previous = 0, GENESIS
@@ -80,14 +76,6 @@ def verify(against: Checkpoint | None = None) -> Verdict:
     if position > (end := Head.objects.get().position):
         return Verdict(end + 1, "the event was added past the head of the log")
     return Verdict(position, hash=previous)
-
-
-def _is_ours(signed: Checkpoint) -> bool:
-    try:
-        _signing_key().public_key().verify(bytes.fromhex(signed.signature), signed.message())
-    except (InvalidSignature, ValueError):
-        return False
-    return True
 
 
 def _flaw(entry: Entry, position: int, previous: str) -> str:
