@@ -3,6 +3,7 @@
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
 
 from compliance.policies import commands, judging
 from compliance.policies.catalogue import CATALOGUE
@@ -141,6 +142,11 @@ def test_an_owner_passes_a_block_in_an_emergency_and_compliance_is_told(mesh):
     emergency = {"emergency": "The loads are failing"}
     assert put_contract(mesh, "1.1.0", who="max", query=emergency).status_code == 403
     assert put_contract(mesh, id="new", who="max", query=emergency).status_code == 409
+    mesh.publish("1.1.0", status="draft")
+    assert (
+        "“House rule” blocks this"
+        in mesh.browser("paula").get(reverse("force", args=["orders"]) + "?version=1.1.0").text
+    )
     assert put_contract(mesh, "1.1.0", query=emergency).status_code == 200
     (event,) = mesh.events("p", "PolicyOverridden")
     assert (event["data"]["version"], event["data"]["reason"]) == ("1.1.0", "The loads are failing")
@@ -185,7 +191,9 @@ def test_a_block_stops_every_step_towards_access(mesh):
         assert mesh.refused(*call) == BLOCKED, call
     assert mesh.feed() == before
     assert (unmet(mesh.get("asked")), unmet(mesh.get("agreed"))) == ([("p", True)], [("p", False)])
+    assert "/agreements/asked/approve" not in mesh.browser("paula").get("/agreements/asked").text
     mesh.ok("olga", "DELETE", "policies/p")
+    assert "/agreements/asked/approve" in mesh.browser("paula").get("/agreements/asked").text
     assert mesh.do("paula", "approve", "asked")["state"] == "approved"
 
 

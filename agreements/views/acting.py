@@ -35,7 +35,7 @@ from meshgov.core.teams import queries as teams
 from meshgov.core.teams.models import team_name
 from meshgov.core.templatetags.portal import last_day, on_day
 from meshgov.core.web.forms import Form, Paragraph, day, posted
-from meshgov.core.web.pages import actor_of, done
+from meshgov.core.web.pages import actor_of, done, warn
 from meshgov.core.words import listed
 
 
@@ -83,7 +83,7 @@ def request_access(request: HttpRequest, id: str) -> HttpResponse:
             agreement = negotiation.put_access(
                 actor, form.cleaned_data["id"], parse(AccessBody, parties | form.offer())
             )
-            return done(request, _outcome(agreement), "agreement", agreement.id)
+            return _sent(request, agreement)
     context = {
         "form": form,
         "outlet": outlet,
@@ -111,14 +111,13 @@ def _forecast(actor: Actor, form: TermsForm, parties: dict[str, Any]) -> dict[st
     draft = Agreement(id=form.data.get("id", ""), revision=1, labels=Labels(), requesters=[actor.id])
     take_deal(draft, deal, basis)
     breaches = AccessSubmission.of(draft).breaches()
-    if any(breach.blocks for breach in breaches):
-        return {"problem": "It cannot be sent like this.", "breaches": breaches}
     if automatic := assessment.approves_itself(deal, basis, now.date() + REASSESS_AFTER):
         draft.approvals.append(Approval(by=SYSTEM.id, at=now, capacities=[PROVIDER]))
     restricted = [reading.path for reading in basis.readings if reading.classification == "restricted"]
     return {
         "automatic": automatic,
         "breaches": breaches,
+        "is_blocked": any(breach.blocks for breach in breaches),
         "seats": approvals.Directory().seats(draft),
         "restricted": restricted,
         "lacks_role": lacks_role(draft),
@@ -126,6 +125,14 @@ def _forecast(actor: Actor, form: TermsForm, parties: dict[str, Any]) -> dict[st
         "deal": deal,
         "count": len(basis.readings),
     }
+
+
+def _sent(request: HttpRequest, agreement: Agreement) -> HttpResponse:
+    response = done(request, _outcome(agreement), "agreement", agreement.id)
+    # The page of a request that waits shows them itself.
+    if agreement.is_binding:
+        warn(request, AccessSubmission.of(agreement).breaches())
+    return response
 
 
 def _outcome(agreement: Agreement) -> str:
@@ -233,7 +240,7 @@ def _offer(request: HttpRequest, agreement: Agreement, action: str) -> HttpRespo
                 **form.offer(),
             )
             agreement = ACTIONS[action](actor_of(request), agreement.id, answer)
-            return done(request, _outcome(agreement), "agreement", agreement.id)
+            return _sent(request, agreement)
     side = rules.side_of(actor_of(request), agreement, action)
     context = {"form": form, "row": named([agreement])[0], "action": action, "as_provider": side == PROVIDER}
     return render(request, "agreements/offer.html", context, status=form.http_status)

@@ -47,10 +47,24 @@ def test_a_requester_sees_a_warning_then_a_block_and_meets_the_policy(embedded, 
     press(carl, "Send request")
     says(carl, "Blocked by the policy")
     expect(carl.get_by_label("What is it for?")).to_have_value("Campaign reports")
+    for consumer, principal in (("Only myself", "carl"), ("Marketing", "marketing_ro")):
+        carl.get_by_label("Who is it for?").select_option(label=consumer)
+        expect(carl.get_by_label("Read it as")).to_have_value(principal)
     carl.get_by_label("email").check()
     expect(carl.locator(".sticky")).not_to_contain_text("Blocked by the policy")
     press(carl, "Send request")
     says(carl, "It now waits for")
+
+    embedded.ok("paula", "PUT", "dataproducts/orders", embedded.product(automatic=True))
+    embedded.ok(
+        "olga", "PUT", "policies/p", {"name": "Access ends", "appliesTo": "access", "rule": "has(self.daysLeft)"}
+    )
+    carl.goto(f"{embedded.url}/products/orders/request")
+    carl.get_by_label("What is it for?").fill("Campaign reports")
+    carl.get_by_label("amount").check()
+    press(carl, "Send request")
+    says(carl, "The request is approved")
+    says(carl, "The policy “Access ends” is not met")
 
 
 def test_the_command_line_publishes_policies_and_shows_what_they_say(stack):

@@ -20,6 +20,7 @@ from contracts.spec import findings
 from contracts.spec.reading import to_yaml
 from meshgov.core.errors import Invalid, MeshError
 from meshgov.core.shapes import parse
+from meshgov.core.submissions import BREACHES
 from meshgov.core.web.forms import Form, Paragraph
 from meshgov.core.web.pages import actor_of, done
 
@@ -61,6 +62,7 @@ def _candidate_form(request: HttpRequest, contract: Contract, reason: str = "") 
 
 def _confirmation(request: HttpRequest, form: Form, contract: Contract, loaded: Loaded, **words: Any) -> HttpResponse:
     context = judged(Candidate.of(contract.id, loaded), actor_of(request)) | {"form": form} | words
+    context["about"] = " ".join([words["about"], *(one["detail"] for one in context["answer"].get(BREACHES, ()))])
     return render(request, "gate/confirm.html", context, status=form.http_status)
 
 
@@ -90,6 +92,6 @@ def force(request: HttpRequest, id: str) -> HttpResponse:
             version = put_contract(actor, id, loaded, emergency=form.cleaned_data["reason"])
             return done(request, f"Version {version.number} is published, and its consumers are told.", "contract", id)
     about = "These consumers break now, without notice. They are told at once, and your reason stays in the log."
-    about += " If it passes a policy that blocks, compliance is told too."
+    about += " Compliance is told of any policy that it passes."
     title = f"Publish version {loaded.contract.version} of {contract} in an emergency"
     return _confirmation(request, form, contract, loaded, title=title, about=about, button="Publish now", danger=True)
