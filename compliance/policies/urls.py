@@ -5,7 +5,7 @@ from meshgov.core.web.api import Routes
 
 API: Routes = {
     "policies": api.Policies,
-    "policies/<id>": api.OnePolicy,
+    "policies/<str:id>": api.OnePolicy,
     "policy-catalogue": api.PolicyCatalogue,
     "policy-preview": api.PolicyPreview,
 }

@@ -61,8 +61,9 @@ def _candidate_form(request: HttpRequest, contract: Contract, reason: str = "") 
 
 
 def _confirmation(request: HttpRequest, form: Form, contract: Contract, loaded: Loaded, **words: Any) -> HttpResponse:
-    context = judged(Candidate.of(contract.id, loaded), actor_of(request)) | {"form": form} | words
-    context["about"] = " ".join([words["about"], *(one["detail"] for one in context["answer"].get(BREACHES, ()))])
+    context = judged(Candidate.of(contract.id, loaded), actor_of(request))
+    about = " ".join([words["about"], *(breach["detail"] for breach in context["answer"].get(BREACHES, ()))])
+    context |= {"form": form} | words | {"about": about}
     return render(request, "gate/confirm.html", context, status=form.http_status)
 
 
