@@ -338,6 +338,15 @@ def test_a_team_sees_only_its_own_rows(mesh):
     assert [row["subject"] for row in report(mesh, teamId="marketing")] == ["Marketing → Orders"]
 
 
+def test_the_report_is_served_as_rows_a_spreadsheet_and_a_page(mesh):
+    write(mesh, "contract", name="=1+1")
+    (row,) = mesh.ok("olga", "GET", "reports/policies", effect="block")
+    assert (row["subjectId"], row["result"], tuple(row)) == ("orders", "failed", POLICIES.columns)
+    assert mesh.ok("olga", "GET", "reports/policies", effect="warn") == []
+    assert "'=1+1" in mesh.call("olga", "GET", "reports/policies", format="csv").text
+    assert "/contracts/orders" in mesh.browser("olga").get("/reports/policies").text
+
+
 def test_the_report_takes_no_more_queries_for_more_rows(mesh):
     for subject in ("contract", "column", "product", "agreement"):
         write(mesh, subject, effect="warn", id=subject)
