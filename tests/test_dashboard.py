@@ -99,6 +99,32 @@ def test_coverage_is_on_target_only_from_99_percent_and_only_while_it_is_current
     assert headlines(mesh)["Coverage"][-1] == "Not up to date"
 
 
+def test_the_figures_follow_the_monitors_and_stop_being_green_when_they_stop(watched):
+    watched.promise(slaProperties=[{"property": "availability", "value": 99, "unit": "percent"}])
+    watched.sql("CREATE TABLE sales.scratch (id int)")
+    watched.approved(columns="Note")
+    watched.look(2)
+    found = headlines(watched)
+    assert found["Coverage"] == ["50%", "1 of 2 tables", "1 short of 99%"]
+    assert found["Service levels"] == ["1 met", "of 1 this month", "All met"]
+    assert found["Open incidents"] == ["0", "1 of 1 healthy", "All healthy"]
+
+    watched.sql('ALTER TABLE sales.orders RENAME "Note" TO remark')
+    watched.look()
+    assert headlines(watched, "mia")["Open incidents"][0] == "1"
+    watched.sql('ALTER TABLE sales.orders RENAME remark TO "Note"')
+    watched.look(2)
+    (incident,) = watched.ok("mia", "GET", "reports/incidents")
+    assert (incident["secondsToDetect"], incident["secondsToRepair"]) == (300, 300)
+
+    watched.mesh.monitors = False
+    watched.work(hours=3)
+    found = headlines(watched)
+    assert [found[label][0] for label in ("Service levels", "Open incidents")] == ["Unknown"] * 2
+    assert found["Coverage"][-1] == "Not up to date"
+    assert "The monitor of shop has stopped" in watched.page("olga", "/dashboard")
+
+
 def test_drift_and_restricted_access_are_those_of_the_platform(governed, warehouse):
     governed.granted(columns="email")
     governed.reconcile()

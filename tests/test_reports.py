@@ -130,6 +130,9 @@ def test_coverage_says_when_its_tables_are_not_known_as_they_are_now(mesh):
     assert column(mesh, "olga", "coverage", "table", covered="true") == ["orders"]
     assert column(mesh, "olga", "coverage", "table", q="HR.sal") == ["salaries"]
 
+    Look.objects.update(error="Access denied")
+    assert (caveats()[0], column(mesh, "olga", "monitors", "state")) == ("shop", ["unlisted"])
+
     Look.objects.update(failures=3, error="db7.internal refused")
     header, page = caveats()
     assert (header, "shop cannot be reached" in page, "salaries" in page) == ("shop", True, True)

@@ -66,7 +66,7 @@ def service_levels(scope: Scope) -> Panel:
     else:
         tone, verdict = (GOOD, "All met") if met.count else (PLAIN, "Not monitored")
     is_known = unknown.count < now.count
-    value, note = (f"{met.count:,} of {now.count:,}", "met this month") if is_known else (UNKNOWN, "")
+    value, note = (f"{met.count:,} met", f"of {now.count:,} this month") if is_known else (UNKNOWN, "")
     figures = [number("met this month", met), number("missed", missed, BAD), number("not observed enough", unknown)]
     headline = Figure("Service levels", value, now, tone, verdict, note)
     return Panel("Service levels", now, figures if now.count else [], chart, [headline])
@@ -77,13 +77,12 @@ def incidents(scope: Scope, contracts: Rows) -> Panel:
     still_open, recent = everything.where(status=OPEN), everything.where(scope.period.asked)
     kinds = {("Resolved", "main"): recent.where(status=RESOLVED), ("Still open", "bad"): recent.where(status=OPEN)}
     healthy = contracts.where(health=health.HEALTHY).count
-    checked = healthy + contracts.where(health=health.FAILING).count
-    value, note = f"{still_open.count:,}", f"{checked:,} of {contracts.count:,} checked"
+    value, note = f"{still_open.count:,}", f"{healthy:,} of {contracts.count:,} healthy"
     if still_open.count:
         waiting = sum(not row["acknowledgedAt"] for row in still_open.rows)
         tone, verdict = (BAD, f"{waiting:,} unanswered") if waiting else (WARN, "Acknowledged")
-    elif not checked:
-        value, note, tone, verdict = UNKNOWN, "", PLAIN, "Not monitored"
+    elif not healthy:
+        value, note, tone, verdict = UNKNOWN, "", PLAIN, "No recent check"
     else:
         tone, verdict = (GOOD, "All healthy") if healthy == contracts.count else (PLAIN, "Partly checked")
     figures = [
@@ -92,7 +91,9 @@ def incidents(scope: Scope, contracts: Rows) -> Panel:
         typical_time("to repair, median", recent.where(hasTimeToRepair="true"), "secondsToRepair"),
     ]
     chart = scope.over_time(
-        "Opened", kinds, "No incident was opened in this period." + " No contract is being checked." * (not checked)
+        "Opened",
+        kinds,
+        "No incident was opened in this period." + " No contract has a recent check." * (value == UNKNOWN),
     )
     return Panel(
         "Incidents", recent, figures, chart, [Figure("Open incidents", value, still_open, tone, verdict, note)]
@@ -102,9 +103,11 @@ def incidents(scope: Scope, contracts: Rows) -> Panel:
 def monitors(scope: Scope, contracts: Rows) -> Panel:
     rows = scope.rows("monitors")
     figures = [
-        number("running", rows.where(state=monitoring.RUNNING)),
-        number("stopped", rows.where(state=monitoring.STOPPED), BAD),
-        number("unreachable", rows.where(state=monitoring.UNREACHABLE), BAD),
+        *(
+            number(words.lower(), found, PLAIN if state == monitoring.RUNNING else BAD)
+            for state, words in monitoring.STATES.items()
+            if (found := rows.where(state=state)).count or state in (monitoring.RUNNING, monitoring.STOPPED)
+        ),
         Figure("of queries today", lasting(sum(row["querySecondsToday"] for row in rows.rows)), rows),
     ]
     colours = {health.HEALTHY: "good", health.FAILING: "bad", health.UNKNOWN: "warn", health.UNMONITORED: "unknown"}

@@ -93,7 +93,8 @@ def _access(actor: Actor, asked: Asked) -> Iterator[Json]:
 
 def _reassessments(actor: Actor, asked: Asked) -> Iterator[Json]:
     today = clock.now().date()
-    for a, row in _with_parties(_of(actor, asked).filter(state=APPROVED).order_by("reassess_on", "position")):
+    due = Q(reassess_on__lte=today) if asked.get("overdue") == "true" else Q()
+    for a, row in _with_parties(_of(actor, asked).filter(due, state=APPROVED).order_by("reassess_on", "position")):
         if a.reassess_on:
             yield row | {
                 "purpose": a.deal.info.purpose,

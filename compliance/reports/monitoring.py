@@ -12,8 +12,14 @@ from meshgov.core.actors import Actor
 from meshgov.core.connections.models import Connection
 from meshgov.core.values import Json
 
-RUNNING, STOPPED, UNREACHABLE, WAITING = "running", "stopped", "unreachable", "waiting"
-STATES = {RUNNING: "Running", STOPPED: "Stopped", UNREACHABLE: "Cannot be reached", WAITING: "Not yet read"}
+RUNNING, STOPPED, UNREACHABLE, UNLISTED, WAITING = "running", "stopped", "unreachable", "unlisted", "waiting"
+STATES = {
+    RUNNING: "Running",
+    STOPPED: "Stopped",
+    UNREACHABLE: "Unreachable",
+    UNLISTED: "Cannot list tables",
+    WAITING: "Not started",
+}
 HEALTH = {
     queries.FAILING: "Failing",
     queries.UNKNOWN: "Unknown",
@@ -28,16 +34,23 @@ def connections_of(actor: Actor, asked: Asked) -> list[Connection]:
     return [c for c in Connection.objects.all() if all(party.teams.keys() & c.owners.keys() for party in wanted)]
 
 
+def _state(look: Look, is_late: bool) -> str:
+    if not look.tried_at:
+        return WAITING
+    if is_late:
+        return STOPPED
+    return UNREACHABLE if look.failures else UNLISTED if look.error else RUNNING
+
+
 def _monitors(actor: Actor, asked: Asked) -> Iterator[Json]:
     now = clock.now()
     looks, stopped = Look.objects.in_bulk(), set(queries.stopped(now))
     spent = dict(Spent.objects.filter(day=now.date()).values_list("connection_id", "seconds"))
     for connection in connections_of(actor, asked):
         look = looks.get(connection.id) or Look()
-        state = UNREACHABLE if look.failures else RUNNING if look.reached_at else WAITING
         yield {
             "connection": connection.id,
-            "state": STOPPED if connection.id in stopped else state,
+            "state": _state(look, connection.id in stopped),
             "triedAt": time_of(look.tried_at),
             "reachedAt": time_of(look.reached_at),
             # It may name hosts and accounts, which teams are not shown elsewhere either.
