@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: demo test test-install test-platforms lint benchmark benchmark-contracts benchmark-data benchmark-warehouse docs
+.PHONY: demo test test-install test-platforms lint benchmark benchmark-contracts benchmark-data benchmark-monitors benchmark-warehouse docs
 
 demo: .venv/.installed
 	$(BIN)/meshgov demo --port $(PORT) --open
@@ -33,6 +33,10 @@ lint: .venv/.installed-dev
 benchmark: .venv/.installed-dev
 	@scripts/need postgresql redis-server
 	$(BIN)/python -m benchmarks.speed
+
+benchmark-monitors: .venv/.installed-dev
+	@scripts/need postgresql redis-server
+	$(BIN)/python -m benchmarks.monitors
 
 benchmark-warehouse: .venv/.installed-dev
 	@scripts/need postgresql

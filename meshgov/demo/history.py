@@ -12,6 +12,7 @@ from agreements.terms import AccessBody, Report
 from contracts.commands.contracts import put_contract
 from contracts.commands.products import put_product
 from contracts.formats.loading import load_value
+from contracts.runs.commands import post_run
 from meshgov.core import clock
 from meshgov.core.actors import OPERATOR, Actor
 from meshgov.core.connections.commands import ConnectionBody, put_connection
@@ -50,6 +51,7 @@ class History:
             self._last_year()
             self._this_year()
             self._this_month()
+            self._today()
             self._work()
 
     def _found(self, webhook: Json) -> None:
@@ -121,7 +123,9 @@ class History:
         self._ask("carl", "lookalikes", "profiles", "full_name email", "Uploading audiences to an advertising network.")
         self._do("olga", "reject", "lookalikes", "Customers have not agreed to their addresses leaving the company.")
         self._publish("orders", "1.0.1", **_ORDERS_USAGE)
+        self._incident("clicks", "session_id", "is never null", "4,180 values are null", hours=5)
         self._on(110)
+        self._incident("churn", "score", "is at least 0", "12 values are below 0", hours=26)
         wider = {"columns": ["orders.placed_at", "orders.amount", "orders.country"]}
         self._do(
             "paula", "approve", self._do("yuki", "amend", "demand", "We now forecast for each country.", terms=wider)
@@ -134,7 +138,10 @@ class History:
         self._do("sam", "withdraw", "margins", "Finance sent us the figure.")
 
     def _this_month(self) -> None:
+        self._on(40)
+        self._incident("forecast", "expected_units", "is at least 0", "3 values are below 0", hours=2)
         self._on(15)
+        self._incident("clicks", "page", "is never null", "57 values are null", hours=1)
         inherited = {
             "provider": {"dataProductId": "orders", "outputPortId": sample.port_of("orders")},
             "consumer": {"teamId": "finance"},
@@ -197,6 +204,29 @@ class History:
             "Planning tomorrow's delivery routes.",
             product="shipments",
         )
+
+    def _today(self) -> None:
+        """The warehouse has a fault of its own, for the monitors to find. Without one, a team's run reports one."""
+        self.now = self.today - timedelta(hours=3)
+        self._post("clicks")
+        self._post("churn")
+        fault = {"field": "expected_units", "name": "is at least 0", "reason": "8 values are below 0"}
+        self._post("forecast", **({} if self.warehouse else fault))
+
+    def _incident(self, product_id: str, field: str, name: str, reason: str, hours: int) -> None:
+        self._post(product_id)
+        self._post(product_id, field=field, name=name, reason=reason)
+        self._work()
+        self.now += timedelta(hours=hours)
+        self._post(product_id)
+
+    def _post(self, product_id: str, **fault: str) -> None:
+        """A sample run from a team's own pipeline, on a platform that meshgov is not connected to."""
+        self._later()
+        checks = [{"type": "presence", "name": "is there", "model": product_id, "result": "passed"}]
+        checks += [{"type": "values", "model": product_id, "result": "failed"} | fault] * bool(fault)
+        _, owner = self._contract(product_id, "1.0.0", "active", {})
+        post_run(owner, {"dataContractId": product_id, "server": "prod", "checks": checks})
 
     def _announce(self, product_id: str, old: str, new: str, reason: str, **description: str) -> None:
         """Proposes to rename a column."""

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 
 from meshgov.cli.output import note
 from meshgov.core.errors import Unavailable
-from meshgov.demo import postgres
+from meshgov.demo import loading, postgres
 from meshgov.demo.warehouse import Warehouse
 from meshgov.store import open_store
 
@@ -24,6 +24,7 @@ def run(port: int, *, open_browser: bool, with_warehouse: bool) -> None:
             tempfile.TemporaryDirectory(prefix="meshgov-demo-", ignore_cleanup_errors=True)
         )
         os.environ["MESHGOV_WEBHOOK_ALLOW"] = "127.0.0.1"
+        os.environ["MESHGOV_MONITOR_SECONDS"] = "10"
         note("Making the sample mesh…")
         programs = postgres.programs() if with_warehouse else None
         warehouse = Warehouse(programs) if programs else None
@@ -80,6 +81,8 @@ def _serve(port: int, warehouse: Warehouse | None, await_warehouse: Callable[[],
     note("Grants go to a throwaway PostgreSQL." if warehouse else "Grants go to the bundled webhook receiver.")
     print(f"The demo is at {server.url}")
     note("Ctrl-C ends it, and nothing is kept.")
+    if warehouse:
+        threading.Thread(target=loading.keep_loading, args=[warehouse], daemon=True).start()
     if open_browser:
         threading.Thread(target=_open_window, args=[server.url], daemon=True).start()
     server.run()

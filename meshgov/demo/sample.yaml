@@ -1,5 +1,6 @@
 # Sample data: the teams, people and products of a made-up online shop.
 # A column is [name, type, classification, meaning, example, example].
+# With `key`, the first column is the primary key. A table with no `clock` gets the column loaded_at.
 people:
   admin: [Adrian Cole, admin]
   olga: [Olga Brandt, compliance]
@@ -25,6 +26,8 @@ teams:
 products:
   orders:
     name: Orders
+    key: true
+    clock: placed_at
     team: checkout
     purpose: Every order placed in the web shop and the apps since 2021, one row for each order.
     limitations: Test orders and orders by staff are left out.
@@ -40,6 +43,7 @@ products:
       - [email, string, restricted, Where the confirmation was sent., kim@example.com, jo@example.org]
   payments:
     name: Payments
+    key: true
     team: checkout
     purpose: Each attempt to pay for an order, with its outcome and fee.
     tags: [sales, finance]
@@ -54,6 +58,7 @@ products:
       - [card_last4, string, restricted, The last four digits of the card., "4242", "0005"]
   assortment:
     name: Assortment
+    key: true
     team: checkout
     purpose: Everything that the shop sells today, with its category and list price.
     tags: [core, reference]
@@ -67,6 +72,7 @@ products:
       - [purchase_price, number, confidential, "What we pay the supplier, in euros.", 92.4, 2.1]
   profiles:
     name: Customer Profiles
+    key: true
     team: customers
     purpose: One row for each registered customer, with contact details and consent.
     usage: Contact customers only where newsletter_consent is true.
@@ -82,6 +88,7 @@ products:
       - [email, string, restricted, The address with which they sign in., kim@example.com, jo@example.org]
   tickets:
     name: Support Tickets
+    key: true
     team: customers
     purpose: Every conversation with support, with its topic and how long it took.
     tags: [customers]
@@ -94,6 +101,8 @@ products:
       - [transcript, string, restricted, What was said. It may hold anything., Where is my parcel?, The mug arrived chipped.]
   shipments:
     name: Shipments
+    key: true
+    clock: delivered_at
     team: logistics
     purpose: Each parcel from the warehouse door to the customer's.
     tags: [delivery]
@@ -142,6 +151,7 @@ products:
       - [spend, number, confidential, "What it cost, in euros.", 1450, 310]
   clicks:
     name: Clickstream
+    clock: seen_at
     team: marketing
     purpose: Page views and searches in the shop, as they happen.
     tags: [marketing, streaming]

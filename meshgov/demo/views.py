@@ -1,4 +1,4 @@
-"""One-click sign-in, and the permissions as the platforms have them. Only `meshgov demo` routes to these."""
+"""One-click sign-in, the platforms' own permissions, and faults to cause. Only `meshgov demo` routes to these."""
 
 from django.contrib import auth
 from django.contrib.auth.decorators import login_not_required
@@ -6,10 +6,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import URLPattern, path
 
+from compliance.monitors import asking
+from meshgov.core.actors import OPERATOR
 from meshgov.core.errors import Refused
 from meshgov.core.people.commands import require_active
 from meshgov.core.people.queries import person
+from meshgov.core.web.pages import done
 from meshgov.demo import sample
+from meshgov.demo.loading import FAULTS
 from meshgov.demo.receiver import Permissions
 from meshgov.demo.warehouse import Warehouse
 
@@ -25,15 +29,15 @@ PARTS = (
         "paula",
         "Provider",
         "leads Checkout",
-        "Decide on the requests for Orders. Then open its contract in the editor, and see whom a change would break.",
+        "Decide on the requests for Orders, and take on its incident. Then see whom a change to it would break.",
         "inbox",
     ),
     (
         "olga",
         "Compliance officer",
         "works in compliance",
-        "Decide on restricted columns, look at any day in the past, and verify the log.",
-        "inbox",
+        "Read the dashboard and the map, ask who could read a column on any day, and verify the log.",
+        "dashboard",
     ),
     (
         "admin",
@@ -76,4 +80,18 @@ def routes(received: Permissions, warehouse: Warehouse | None) -> list[URLPatter
             }
         return render(request, "demo/permissions.html", context)
 
-    return [path("demo", welcome, name="demo"), path("demo/permissions", permissions, name="demo-permissions")]
+    def faults(request: HttpRequest) -> HttpResponse:
+        found = [(key, one, bool(warehouse.run(one.is_there))) for key, one in FAULTS.items()] if warehouse else []
+        for key, fault, is_there in found:
+            if warehouse and request.POST.get("mend" if is_there else "cause") == key:
+                warehouse.run(fault.mend if is_there else fault.cause)
+                # As a pipeline does after each load.
+                asking.ask(OPERATOR, fault.contract_id, "")
+                return done(request, "The warehouse is changed.", "contract-health", fault.contract_id)
+        return render(request, "demo/faults.html", {"faults": found})
+
+    return [
+        path("demo", welcome, name="demo"),
+        path("demo/permissions", permissions, name="demo-permissions"),
+        path("demo/faults", faults, name="demo-faults"),
+    ]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agreements.provisioning.postgres import sql
 from meshgov.core.values import Json
-from meshgov.demo import sample
+from meshgov.demo import loading, sample
 from meshgov.demo.postgres import Postgres
 
 _TYPES = {"string": "text", "number": "numeric"}
@@ -33,8 +33,12 @@ class Warehouse(Postgres):
         with self.connect() as server:
             server.execute(f"CREATE ROLE steward LOGIN CREATEROLE PASSWORD {sql.text(self.password)}".encode())
             server.execute(f"CREATE DATABASE {sample.DATABASE} OWNER steward".encode())
+        self.run(";\n".join(self._statements()))
+
+    def run(self, statements: str) -> int:
+        """Returns how many rows the first of them found or changed."""
         with self.connect(sample.DATABASE, "steward") as database:
-            database.execute(";\n".join(self._statements()).encode())
+            return database.execute(statements.encode()).rowcount
 
     def _statements(self) -> list[str]:
         password = sql.text(self.reader_password)
@@ -44,17 +48,12 @@ class Warehouse(Postgres):
             "CREATE ROLE mia LOGIN IN ROLE marketing_ro",
         ]
         statements += [f"CREATE SCHEMA {schema}" for schema in self.schemas.values()]
-        for name, facts in sample.mesh()["products"].items():
-            if "server" not in facts:
-                table = sql.name(self.schemas[facts["team"]], name)
-                columns = ", ".join(
-                    f"{sql.name(column[0])} {_TYPES.get(column[1], column[1])}" for column in facts["columns"]
-                )
-                rows = (", ".join(sql.text(str(column[at])) for column in facts["columns"]) for at in (4, 5))
-                statements += [
-                    f"CREATE TABLE {table} ({columns})",
-                    *(f"INSERT INTO {table} VALUES ({row})" for row in rows),
-                ]
+        for name in sample.in_warehouse():
+            columns = ", ".join(f"{sql.name(c[0])} {_TYPES.get(c[1], c[1])}" for c in sample.columns(name))
+            statements.append(f"CREATE TABLE {sql.name(sample.schema_of(name), name)} ({columns})")
+        statements += [*loading.inserts(1, loading.ROWS), loading.FAULTS["refunds"].cause]
+        # Nobody has written a contract for this one.
+        statements.append("CREATE TABLE sales.orders_backup AS SELECT * FROM sales.orders LIMIT 100")
         # A grant made by hand, as every real warehouse has. It will keep one removal from succeeding.
         return [
             *statements,

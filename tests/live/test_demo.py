@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from agreements.naming import STATE_WORDS
 from tests.live.test_browser import press, says
+from tests.support.servers import eventually
 
 
 @pytest.mark.parametrize("mode", ["--warehouse", "--no-warehouse"])
@@ -19,7 +20,7 @@ def test_the_demo_has_every_state_and_really_grants(idle, visit, mode):
     press(page, "Agreements")
     for state in (*STATE_WORDS.values(), "Starts later"):
         expect(page.locator("table")).to_contain_text(state)
-    press(page, "Log")
+    press(page, "Audit trail")
     press(page, "Verify the log")
     says(page, "The log is whole")
 
@@ -40,3 +41,18 @@ def test_the_demo_has_every_state_and_really_grants(idle, visit, mode):
 
 def test_a_real_server_has_no_one_click_sign_in(idle):
     assert idle.start().http.get("/demo").status_code == 404
+
+
+def test_the_demo_has_a_live_incident_that_a_visitor_can_mend(idle, visit):
+    page = visit(idle.start("demo").url)
+    press(page, "Sign in as provider")
+    eventually(lambda: page.reload() and page.get_by_role("heading", name="Open incidents").count(), 90)
+    page.get_by_role("link", name="Orders breaks its contract").first.click()
+    for text in ("3 values are below 0", "Finance (Monthly Revenue)", "Stock Levels"):
+        says(page, text)
+    press(page, "Break the data")
+    press(page, "Mend it")
+    says(page, "Repaired")
+    press(page, "Break the data")
+    page.locator("form", has_text="renamed").get_by_role("button").click()
+    eventually(lambda: page.reload() and page.get_by_text("payments.fee: the column is missing").count(), 60)
