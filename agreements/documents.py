@@ -6,14 +6,15 @@ from dataclasses import dataclass
 
 from meshgov.core.values import Json
 
-# Each may refer to those before it. A connection comes last, so that it limits no contract's earlier versions.
-PEOPLE, TEAMS, CONTRACTS, PRODUCTS, ACCESS, CONNECTIONS = COLLECTIONS = (
+# Each may refer to those before it. Connections and policies come last, so that they refuse nothing that comes along.
+PEOPLE, TEAMS, CONTRACTS, PRODUCTS, ACCESS, CONNECTIONS, POLICIES = COLLECTIONS = (
     "people",
     "teams",
     "datacontracts",
     "dataproducts",
     "access",
     "connections",
+    "policies",
 )
 _PLACES = {
     PEOPLE: "people/{}.yaml",
@@ -22,6 +23,7 @@ _PLACES = {
     PRODUCTS: "products/{}.odps.yaml",
     ACCESS: "agreements/{}.access.yaml",
     CONNECTIONS: "connections/{}.yaml",
+    POLICIES: "policies/{}.yaml",
 }
 _CREATE_ONLY = "# meshgov: create-only"
 

@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from agreements import queries
-from agreements.documents import ACCESS, CONNECTIONS, CONTRACTS, PEOPLE, PRODUCTS, TEAMS, File, file_name
+from agreements.documents import ACCESS, CONNECTIONS, CONTRACTS, PEOPLE, POLICIES, PRODUCTS, TEAMS, File, file_name
 from agreements.models import Agreement
 from agreements.provisioning.platform import Grant, platform_of
 from agreements.representation import consumer_json
 from agreements.review.service import is_plain_take_over
+from compliance.policies import queries as policies
+from compliance.policies.models import Policy
 from contracts.commands.handover import without_auto_approval
 from contracts.documents import assign_custom
 from contracts.events import ContractSaved
@@ -48,7 +50,7 @@ class Snapshot:
 def snapshot(tx: Tx) -> Snapshot:
     """Under the log's lock, so that the files and the log show the same moment."""
     tx.actor.require_role(ADMIN, to="export everything")
-    files = [*_people(), *_teams(), *_contracts(), *_products(), *_agreements(), *_connections()]
+    files = [*_people(), *_teams(), *_contracts(), *_products(), *_agreements(), *_connections(), *_policies()]
     return Snapshot(files, dict(map(_grants, Connection.objects.all())), tx.head.position)
 
 
@@ -147,6 +149,12 @@ def _connections() -> Iterator[File]:
         facts = {key: value for key, value in connections.as_json(connection).items() if key != "hasPassword"}
         remark = f"Its mode was {connection.mode}. It arrives without its password, and only observes."
         yield File(CONNECTIONS, connection.id, {"kind": "Connection"} | facts | {"mode": OBSERVE}, True, remark)
+
+
+def _policies() -> Iterator[File]:
+    for policy in Policy.objects.all():
+        facts = {key: value for key, value in policies.as_json(policy).items() if key != "updatedAt"}
+        yield File(POLICIES, policy.id, {"kind": "Policy"} | facts, True, "Only compliance can publish it.")
 
 
 def _grants(connection: Connection) -> tuple[str, str]:

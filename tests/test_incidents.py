@@ -204,3 +204,15 @@ def test_products_further_downstream_are_shown_also_in_a_cycle(mesh):
     assert mesh.ok("carl", "GET", "incidents/INC-1")["downstream"] == ["forecast"]
     assert b"through Funnel" in mesh.browser("carl").get("/incidents/INC-1").content
     assert not any(BROKEN in message["subject"] for message in mesh.ok("fiona", "GET", "messages"))
+
+
+def test_a_version_that_is_forced_past_the_gate_and_two_policies_is_one_incident(mesh):
+    mesh.approved("a1", "amount Note")
+    for policy in ("columns-described", "tables-have-keys"):
+        mesh.ok("olga", "PUT", f"policies/{policy}", {"effect": "block"})
+    mesh.ok("paula", "PUT", "datacontracts/orders", mesh.contract("2.0.0", ["amount"]), emergency="A leak")
+    (incident,) = opened(mesh)
+    assert sorted(check["type"] for check in incident["checks"]) == ["change", "emergency", "policy", "policy"]
+    assert incident["affected"] == ["a1"]
+    pages = (mesh.browser("carl").get(path).content for path in ("/contracts/orders", "/incidents/INC-1"))
+    assert all(b"primary key" in page.lower() for page in pages)

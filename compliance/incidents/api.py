@@ -42,7 +42,7 @@ class Remark(Shape):
     reason: Text = Field("", description="Another name for `comment`.")
 
 
-class Action(Endpoint):
+class IncidentAction(Endpoint):
     @extend_schema(
         parameters=[OpenApiParameter("action", str, "path", enum=list(ACTIONS))], request=Remark, responses=OBJECT
     )

@@ -1,10 +1,13 @@
 """The incidents that other events open, change or end."""
 
+from collections import defaultdict
+
 from agreements.events import AccessActivated, AccessDeactivated, Switched
 from agreements.gate.events import GateOverridden
 from agreements.models import Agreement
 from compliance.incidents import events, queries, tracking
 from compliance.incidents.events import GATE, POSTED, Failure
+from compliance.policies.events import PolicyOverridden
 from contracts import queries as registry
 from contracts.events import TestResultsCreated
 from contracts.runs import queries as runs
@@ -18,19 +21,34 @@ from meshgov.core.log.hooks import follows
 
 @follows(GateOverridden)
 def open_for_forced_change(tx: Tx, recorded: Recorded[GateOverridden]) -> None:
-    event = recorded.event
-    name = f"version {event.version} passes the gate"
-    failures = [Failure(source=GATE, type="emergency", name=name, reason=event.reason)]
-    readers: dict[str, list[str]] = {}
+    event, readers = recorded.event, defaultdict[str, list[str]](list)
     for broken in event.affected:
         for finding in broken.findings:
-            readers.setdefault(finding.message, []).append(broken.access_id)
-    failures += [
+            readers[finding.message].append(broken.access_id)
+    failures = [
         Failure(source=GATE, type="change", name="changes with notice", reason=message, access_ids=ids)
         for message, ids in list(readers.items())[: tracking.MAX_FAILURES]
     ]
-    about = {"data_contract_id": event.id, "team_id": registry.contract(event.id).team_id}
-    tracking.begin(tx, events.FORCED, failures, [broken.access_id for broken in event.affected], None, **about)
+    _force(tx, event.id, event.version, event.reason, failures, [broken.access_id for broken in event.affected])
+
+
+@follows(PolicyOverridden)
+def open_for_forced_policy(tx: Tx, recorded: Recorded[PolicyOverridden]) -> None:
+    event = recorded.event
+    why = f"It does not meet the policy “{event.name}”."
+    failure = Failure(source=GATE, type="policy", name=event.name, reason=why, access_ids=[])
+    _force(tx, event.data_contract_id, event.version, event.reason, [failure], [])
+
+
+def _force(tx: Tx, contract_id: str, version: str, reason: str, failures: list[Failure], affected: list[str]) -> None:
+    """One version is one incident, though it may pass the gate and several policies."""
+    head = Failure(source=GATE, type="emergency", name=f"version {version} needs no emergency", reason=reason)
+    begun = queries.still_open().filter(kind=events.FORCED, contract_id=contract_id, opened_at=tx.now).last()
+    if begun and begun.checks[0] == head:
+        tracking.change(tx, begun, begun.checks + failures, begun.affected + affected)
+    else:
+        about = {"data_contract_id": contract_id, "team_id": registry.contract(contract_id).team_id}
+        tracking.begin(tx, events.FORCED, [head, *failures], affected, None, **about)
 
 
 @follows(AccessActivated, AccessDeactivated)

@@ -100,7 +100,7 @@ def settle(
         return
     affected = reach.affected(failures, reach.in_force(contract_id=contract.id), contract.version.spec)
     if incident:
-        _change(tx, incident, failures, affected)
+        change(tx, incident, failures, affected)
     else:
         about = {"data_contract_id": contract.id, "team_id": contract.team_id}
         begin(tx, events.CHECKS, failures, affected, well_at, **about)
@@ -114,7 +114,7 @@ def begin(
     tx.record(events.IncidentOpened.model_validate(opened | about), by=SYSTEM)
 
 
-def _change(tx: Tx, incident: Incident, failures: list[Failure], affected: list[str]) -> None:
+def change(tx: Tx, incident: Incident, failures: list[Failure], affected: list[str]) -> None:
     def gist(checks: Iterable[Failure]) -> list[object]:
         return [(check.identity, check.failed_number) for check in checks]
 
@@ -141,6 +141,6 @@ def note_unreachable(tx: Tx, connection: Connection, reason: str, well_at: datet
     failures = [Failure(source=PLATFORM, type="connection", name="can be reached", reason=reason)]
     affected = [agreement.id for agreement in reach.in_force(address=connection.address)]
     if incident := queries.of_connection(connection.id):
-        _change(tx, incident, failures, affected)
+        change(tx, incident, failures, affected)
     else:
         begin(tx, events.UNREACHABLE, failures, affected, well_at, connection=connection.id)

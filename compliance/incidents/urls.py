@@ -6,7 +6,7 @@ from meshgov.core.web.api import Routes
 API: Routes = {
     "incidents": api.Incidents,
     "incidents/<str:id>": api.OneIncident,
-    "incidents/<str:id>/<str:action>": api.Action,
+    "incidents/<str:id>/<str:action>": api.IncidentAction,
 }
 urlpatterns = [
     path("incidents", views.incidents, name="incidents"),

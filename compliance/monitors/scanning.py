@@ -19,7 +19,8 @@ from compliance.monitors.targets import Target
 from contracts import queries as registry
 from contracts.runs import commands as run_commands
 from contracts.runs import queries as runs
-from contracts.runs.report import ERROR, FAILED, NOT_RUN, SHIFT, SKIPPED, WARNING, Check, Report
+from contracts.runs.report import ERROR, FAILED, NOT_RUN, PASSED, SHIFT, SKIPPED, WARNING, Check, Report
+from contracts.spec import service_levels
 from meshgov.core import clock, names
 from meshgov.core.actors import SYSTEM
 from meshgov.core.connections.models import Connection
@@ -115,7 +116,7 @@ def _scan(connection: Connection, target: Target, run_id: str) -> Report:
     mask, news = runs.mask(target.contract, None), _shifts(stage, answer["profiles"], began)
     report = report.model_copy(update={"checks": [*map(_warning, news), *report.checks]}).judged()
     public = mask.for_others(report)
-    stage.at, stage.result, stage.seconds = began, report.result, probing.seconds
+    stage.at, stage.result, stage.seconds = began, _of_rows(report), probing.seconds
     stage.problem = findings.problem_in(public.checks)
     found = [one for one in tracking.failures_in(public, ROWS, server) if not _is_anothers(one, connection)]
     findings.conclude(SYSTEM, target, stage, found, tracking.undecided_by(public))
@@ -123,6 +124,12 @@ def _scan(connection: Connection, target: Target, run_id: str) -> Report:
         schedule.now("monitor-look", connection.id)
     _tell(target, news, readers)
     return mask.for_owners(report)
+
+
+def _of_rows(report: Report) -> str:
+    """Without the service levels, which have a standing of their own."""
+    checks = [check for check in report.checks if not service_levels.is_known(check.type)]
+    return report.model_copy(update={"checks": checks, "result": PASSED}).judged().result
 
 
 def _is_anothers(failure: Failure, connection: Connection) -> bool:

@@ -108,6 +108,7 @@ def health(request: HttpRequest, id: str) -> HttpResponse:
         "contract": contract,
         "health": queries.health(now, id).get(id),
         "monitors": found,
+        "now": now,
         "may_scan": asking.may_ask(actor_of(request), contract) and any(monitor.stages for monitor in found),
         "is_scanning": Ticket.objects.filter(contract_id=id).exists(),
         "shifts": [s for one in found for s in one.watch.stage(ROWS).shifts if s.at > now - SHOW_SHIFT],

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from agreements.documents import ACCESS, COLLECTIONS, CONNECTIONS, CONTRACTS, PEOPLE, PRODUCTS, TEAMS, is_create_only
+from agreements.documents import (
+    ACCESS,
+    COLLECTIONS,
+    CONNECTIONS,
+    CONTRACTS,
+    PEOPLE,
+    POLICIES,
+    PRODUCTS,
+    TEAMS,
+    is_create_only,
+)
 from meshgov.cli import files, output
 from meshgov.cli.client import Client
 from meshgov.cli.files import DialectOption
@@ -17,10 +27,6 @@ from meshgov.core.values import Json
 
 if TYPE_CHECKING:
     from contracts.formats.loading import Loaded
-
-POLICIES = "policies"
-# Policies come last, so that a new one does not refuse the files that it is sent with.
-_ORDER = (*COLLECTIONS, POLICIES)
 
 
 @dataclass(frozen=True)
@@ -89,7 +95,7 @@ def _item(file: Path, dialect: str, *, named: bool) -> Item | None:
         return None
     id = str(value.get("id") or file.name.split(".")[0])
     body = {"content": data} if collection == PRODUCTS else {"json": value}
-    return Item(file, collection, id, body, (_ORDER.index(collection), id), is_create_only(decode(data)))
+    return Item(file, collection, id, body, (COLLECTIONS.index(collection), id), is_create_only(decode(data)))
 
 
 def _items(paths: list[Path], dialect: str) -> Iterator[Item | None]:

@@ -1,5 +1,6 @@
 """Months of sample history, made by the real commands and workers under a clock that is set back."""
 
+import contextlib
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -9,6 +10,8 @@ from agreements.commands.actions import ACTIONS
 from agreements.gate import proposals
 from agreements.gate.proposals import AnswerBody, ProposalBody
 from agreements.terms import AccessBody, Report
+from compliance.dashboard import stops
+from compliance.policies.commands import put_policy
 from contracts.commands.contracts import put_contract
 from contracts.commands.products import put_product
 from contracts.formats.loading import load_value
@@ -16,6 +19,7 @@ from contracts.runs.commands import post_run
 from meshgov.core import clock
 from meshgov.core.actors import OPERATOR, Actor
 from meshgov.core.connections.commands import ConnectionBody, put_connection
+from meshgov.core.errors import Conflict
 from meshgov.core.people import commands as people
 from meshgov.core.people.queries import person
 from meshgov.core.shapes import parse
@@ -27,6 +31,10 @@ from meshgov.demo import sample
 from meshgov.demo.warehouse import Warehouse
 
 CONNECTOR = "receiver"
+_POLICIES = {
+    "block": ("personal-data-classified", "ports-have-contracts"),
+    "warn": ("columns-described", "restricted-access-ends", "no-access-while-overdue"),
+}
 
 _ORDERS_USAGE = {"usage": "Count revenue by placed_at. For booked figures, use Monthly Revenue."}
 
@@ -138,7 +146,36 @@ class History:
         self._do("sam", "withdraw", "margins", "Finance sent us the figure.")
 
     def _this_month(self) -> None:
+        self._on(60)
+        self._ask(
+            "fiona",
+            "stocktake",
+            "stock",
+            "sku site on_hand",
+            "Valuing the stock for the balance sheet.",
+            product="revenue",
+        )
+        self._ask(
+            "noor",
+            "parcels",
+            "shipments",
+            "order_id carrier delivered_at",
+            "Telling callers where their parcel is.",
+            product="tickets",
+        )
+        self._work()
+        self._try_dropping("payments", "fee")
         self._on(40)
+        self._ask(
+            "mia",
+            "returns",
+            "orders",
+            "placed_at amount channel",
+            "Working out what each campaign earns.",
+            product="campaigns",
+        )
+        self.now += timedelta(hours=19)
+        self._do("tomas", "approve", "returns")
         self._incident("forecast", "expected_units", "is at least 0", "3 values are below 0", hours=2)
         self._on(15)
         self._incident("clicks", "page", "is never null", "57 values are null", hours=1)
@@ -208,10 +245,20 @@ class History:
     def _today(self) -> None:
         """The warehouse has a fault of its own, for the monitors to find. Without one, a team's run reports one."""
         self.now = self.today - timedelta(hours=3)
+        for effect, ids in _POLICIES.items():
+            for policy_id in ids:
+                put_policy(_actor("olga"), policy_id, {"effect": effect})
         self._post("clicks")
         self._post("churn")
         fault = {"field": "expected_units", "name": "is at least 0", "reason": "8 values are below 0"}
         self._post("forecast", **({} if self.warehouse else fault))
+
+    def _try_dropping(self, product_id: str, column: str) -> None:
+        candidate, owner = self._contract(product_id, "2.0.0", "active", {})
+        table = candidate["schema"][0]
+        table["properties"] = [one for one in table["properties"] if one["name"] != column]
+        with stops.counting(), contextlib.suppress(Conflict):
+            put_contract(owner, product_id, load_value(candidate))
 
     def _incident(self, product_id: str, field: str, name: str, reason: str, hours: int) -> None:
         self._post(product_id)

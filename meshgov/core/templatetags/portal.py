@@ -119,5 +119,7 @@ def either(names: list[object]) -> str:
 def nav_link(context: template.Context, page: str, label: str, count: int = 0) -> str:
     here, there = context["request"].path, reverse(page)
     is_current = here.startswith(there) if there != "/" else here == "/" or here.startswith("/products/")
+    # The auditor's other pages lie under it, and have links of their own.
+    is_current = here == there if page == "log" else is_current
     number = format_html(' <span class="count">{}</span>', count) if count else ""
     return format_html('<a href="{}"{}>{}{}</a>', there, " aria-current=page" if is_current else "", label, number)
