@@ -133,6 +133,15 @@ def test_access_is_unmanaged_until_it_is_recorded_and_never_approved_until_it_is
     assert [given["by"] for given in row["approvals"]] == ["Paula"]
 
 
+def test_a_login_that_was_handed_an_agreements_role_is_not_approved(watched, warehouse):
+    watched.granted()
+    warehouse.run(f"GRANT {warehouse.our_roles()[0]} TO carl")
+    look(watched)
+    found = place(watched, "")
+    assert [seen["login"] for seen in found["agreements"][0]["logins"]] == ["marketing_ro"]
+    assert [row["login"] for row in found["unmanaged"]] == ["carl"]
+
+
 def test_only_the_approvals_of_the_agreed_terms_are_named(mesh):
     mesh.ask(columns="amount email")
     mesh.do("olga", "approve")
@@ -159,7 +168,7 @@ def test_a_grant_that_outlasts_its_agreement_is_shown_until_it_is_seen_gone(watc
     passes(mesh, "2027-02-03T06:00")
     (row,) = place(mesh, "2027-02-01")["agreements"]
     assert (row["inForce"], [seen["login"] for seen in row["logins"]]) == ([], ["marketing_ro"])
-    assert "not yet known to be gone" in row["notes"][0]
+    assert "1 former agreement whose access was not yet gone" in ask(mesh, "2027-02-01")["summary"]
     assert (agreed(mesh, "2027-02-02"), agreed(mesh, "2027-02-03")) == (["a1"], [])
 
 
@@ -345,7 +354,7 @@ def test_in_a_bucket_every_column_of_the_files_counts(empty, aws):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_logins_named_are_those_that_really_could_read(watched, warehouse, seed):
+def test_the_logins_named_could_really_read_and_the_unmanaged_ones_were_drift(watched, warehouse, seed):
     mesh, rng, truth, live = watched, random.Random(seed), {}, []
     logins, columns = ("marketing_ro", "finance_ro", "carl"), ("amount", "margin")
     warehouse.run("GRANT USAGE ON SCHEMA sales TO finance_ro, carl")
@@ -356,12 +365,14 @@ def test_the_logins_named_are_those_that_really_could_read(watched, warehouse, s
         elif choice < 0.55 and live:
             mesh.do("paula", "revoke", live.pop(rng.randrange(len(live))))
         else:
-            what = rng.choice([f"SELECT ({column}) ON sales.orders", "marketing_ro"])
+            what = rng.choice([f"SELECT ({column}) ON sales.orders", "marketing_ro", *warehouse.our_roles()[:1]])
             warehouse.run(rng.choice(["GRANT {} TO {}", "REVOKE {} FROM {}"]).format(what, rng.choice(logins[1:])))
         look(mesh)
         first = mesh.now.date()
         mesh.now += timedelta(hours=rng.choice([1, 5, 11]), minutes=1)
         could = [(login, column) for login in logins for column in warehouse.readable(login, columns=columns)]
+        drift = mesh.ok("olga", "GET", "reports/drift")
+        could += [(row["principal"], column, "drift") for row in drift for column in row["columns"]]
         for day in {first, mesh.now.date()}:
             truth.setdefault(str(day), set()).update(could)
     for day, could in truth.items():
@@ -369,6 +380,7 @@ def test_the_logins_named_are_those_that_really_could_read(watched, warehouse, s
         for column in columns:
             found = place(mesh, day, f"orders.{column}")
             rows = [row for row in found["unmanaged"] if row["certain"]]
+            said |= {(row["login"], column, "drift") for row in rows}
             rows += [seen for row in found["agreements"] for seen in row["logins"]]
             said |= {(row["login"], column) for row in rows}
         assert said == could, day

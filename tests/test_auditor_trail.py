@@ -41,12 +41,12 @@ def test_an_agreement_reads_as_a_story(mesh):
     mesh.do("paula", "revoke", reason="The project ended")
     it = "the access of Marketing to Orders"
     assert told(mesh, subject="a1") == [
-        f"Carl asked for {it}, for orders.amount and orders.email.",
+        f"Carl requested {it}, covering orders.amount and orders.email.",
         f"The request for {it} went to its approvers.",
         f"Paula approved {it}, as the provider.",
         f"Olga approved {it}, as compliance.",
         f"All approvals were in for {it}.",
-        f"From here on, {it} was in force for orders.amount and orders.email.",
+        f"From here on, {it} was in force, covering orders.amount and orders.email.",
         f"Paula revoked {it}.",
         f"From here on, {it} was no longer in force.",
     ]

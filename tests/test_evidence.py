@@ -162,6 +162,12 @@ def test_the_gaps_of_the_reconciler_and_of_the_monitors_are_listed(governed, war
     files.verify()
 
 
+def test_a_period_whose_measurements_are_no_longer_kept_is_a_gap(mesh):
+    mesh.now += timedelta(days=810)
+    (gap,) = fetch(mesh).table(layout.GAPS)
+    assert (gap["place"], gap["from"][:10], gap["until"][:10]) == ("every contract", "2027-02-01", "2027-02-10")
+
+
 def drop_line(files, name, number):
     lines = files[name].split(b"\n")
     files[name] = b"\n".join(lines[: number - 1] + lines[number:])

@@ -8,13 +8,9 @@ from agreements.provisioning.models import Sighting
 from meshgov.core.connections.models import Connection
 
 
-def slack(interval_seconds: float) -> float:
-    """A look may be slow, or wait for a worker. Only one that is later than this leaves a gap."""
-    return 2 * interval_seconds + 60
-
-
 def note(connection: Connection, now: datetime, error: str = "") -> None:
-    allowed = slack(settings.MESHGOV_RECONCILE_SECONDS)
+    # A pass may be slow, or wait for a worker. Only one that is later than this leaves a gap.
+    allowed = 2 * settings.MESHGOV_RECONCILE_SECONDS + 60
     last = Sighting.objects.filter(connection_id=connection.id).last()
     first_at = now = max(now, last.last_at) if last else now
     is_alike = last is not None and (last.address, bool(last.error)) == (connection.address, bool(error))

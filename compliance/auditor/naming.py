@@ -14,23 +14,30 @@ from meshgov.core.teams.models import Team
 from meshgov.core.values import Json
 
 PERSON = re.compile(r'"((?:usr|key)_[0-9a-f]{16})"')
-_KINDS = {"team": (Team, "Team"), "dataproduct": (Product, "DataProduct"), "datacontract": (Contract, "DataContract")}
+_KINDS: dict[str, tuple[type[Team | Product | Contract], str]] = {
+    "team": (Team, "Team"),
+    "dataproduct": (Product, "DataProduct"),
+    "datacontract": (Contract, "DataContract"),
+}
 
 
 def current(resource: str) -> dict[str, str]:
-    return dict(_KINDS[resource][0]._default_manager.values_list("id", "name"))
+    return dict(_KINDS[resource][0].objects.values_list("id", "name"))
 
 
 def deleted(resource: str) -> dict[str, str]:
     """With the last name that each had."""
     model, prefix = _KINDS[resource]
     saved = Entry.objects.filter(resource=resource, name__in=(f"{prefix}Created", f"{prefix}Updated"))
-    gone = saved.exclude(subject__in=model._default_manager.values("id")).order_by().values("subject")
+    gone = saved.exclude(subject__in=model.objects.values("id")).order_by().values("subject")
     last = Entry.objects.filter(position__in=gone.annotate(last=Max("position")).values("last"))
-    found: list[Json] = [json.loads(body)["data"] for body in last.values_list("body", flat=True)]
-    return {data["id"]: (data.get("odcs") or data.get("document", {})).get("name") or data["id"] for data in found} | {
-        data["id"]: data["name"] for data in found if "name" in data
-    }
+    found = (json.loads(body)["data"] for body in last.values_list("body", flat=True))
+    return {data["id"]: _name_in(data) for data in found}
+
+
+def _name_in(saved: Json) -> str:
+    holder = saved if "name" in saved else saved["odcs"] or saved["document"]
+    return str(holder.get("name") or saved["id"])
 
 
 def ever(resource: str) -> dict[str, str]:

@@ -29,11 +29,15 @@ def _created(data: Json) -> str:
     if data["replacesGeneration"] and data["replaces"] == data["id"]:
         return "meshgov began {it} anew, since the data moved to another place"
     if data["takesOver"] and data["side"] == "provider":
-        return "{who} took over {it}, for {columns}"
+        return "{who} took over {it}, covering {columns}"
     if data["replaces"]:
-        return "{who} proposed to amend {it}, for {columns}"
+        return "{who} proposed to amend {it}, covering {columns}"
     # An administrator who records inherited access asks for nothing, which only the next event tells.
-    return "{who} recorded {it}, for {columns}" if data.get("isInherited") else "{who} asked for {it}, for {columns}"
+    return (
+        "{who} recorded {it}, covering {columns}"
+        if data.get("isInherited")
+        else "{who} requested {it}, covering {columns}"
+    )
 
 
 def _approval(data: Json) -> str:
@@ -81,9 +85,9 @@ def _readers(data: Json) -> str:
 SENTENCES: dict[str, Sentence] = {
     "AccessCreated": _created,
     "AccessRequested": "The request for {it} went to its approvers",
-    "AccessUpdated": "{who} changed the request for {it}, now for {columns}",
+    "AccessUpdated": "{who} changed the request for {it}, now covering {columns}",
     "AccessLabelled": "{who} changed the tags or links of {it}",
-    "AccessCountered": "{who} offered other terms for {it}, for {columns}",
+    "AccessCountered": "{who} offered other terms for {it}, covering {columns}",
     "AccessRebased": "meshgov brought {it} up to date with version {contractVersion} of the contract",
     "AccessHandedOver": "{who} handed a product to another team, and {it} went with it",
     "AccessAccepted": "{who} accepted the offer for {it}",
@@ -98,7 +102,7 @@ SENTENCES: dict[str, Sentence] = {
     "AccessReassessed": "{who} confirmed that {it} is still needed, until a reassessment on {reassessOn}",
     "AccessReassessmentDue": "A reassessment of {it} fell due",
     "AccessDeleted": "{who} took {it} off the list",
-    "AccessActivated": "From here on, {it} was in force for {columns}",
+    "AccessActivated": "From here on, {it} was in force, covering {columns}",
     "AccessDeactivated": "From here on, {it} was no longer in force",
     "AccessProvisioningStarted": "{who} began to grant {it}",
     "AccessProvisioned": "{who} confirmed that {it} is granted",
@@ -118,7 +122,7 @@ SENTENCES: dict[str, Sentence] = {
     "ProposalCreated": "{who} announced a breaking change to {it}, as version {version}",
     "ProposalUpdated": "{who} revised the announced change to {it}",
     "ProposalAnnounced": lambda data: (
-        "Notice of the change to {it} was given for {agreement}"
+        "Notice of the change to {it} was given, since it affects {agreement}"
         if data["announced"]
         else "The announced change to {it} no longer affects {agreement}"
     ),

@@ -102,7 +102,7 @@ class Teller:
             case "access":
                 return self.agreement(id, data["generation"])
             case "proposal":
-                return self._it("datacontract", self._proposals.get(id, data.get("dataContractId", id)), data)
+                return self._it("datacontract", self._proposals.get(id, id), data)
             case "testresults":
                 return self._it("datacontract", data["dataContractId"], data)
             case "incident":
@@ -111,7 +111,7 @@ class Teller:
             case "user":
                 return self.of("user", id)
             case "key":
-                return self.of("user", id).replace("A key", "an API key", 1)
+                return self.of("user", id).replace("A key of", "an API key for", 1)
             case "team" | "dataproduct" | "datacontract":
                 return f"{_NOUNS.get(resource, 'the team')} {self.of(resource, id)}"
         return f"the {resource} “{data['name']}”" if "name" in data else f"the {resource} {id}"

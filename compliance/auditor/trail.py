@@ -9,10 +9,12 @@ from django.db.models import Q, QuerySet
 from django.db.models.lookups import Exact, In
 
 from agreements.gate.models import Proposal
+from agreements.models import Agreement
 from compliance.auditor import naming
 from compliance.auditor.evidence.layout import TRAIL_COLUMNS, trail_facts
 from compliance.auditor.past.times import day_named, days
 from compliance.auditor.telling import Line, Teller
+from compliance.incidents.models import Incident
 from meshgov.core.errors import Invalid, NotFound, TooLarge
 from meshgov.core.log.events import CATALOGUE, stamp
 from meshgov.core.log.models import Entry
@@ -24,7 +26,7 @@ from meshgov.core.words import did_you_mean, listed
 
 FILTERS = ("from", "to", "person", "team", "kind", "subject")
 COLUMNS = ("position", "time", "actor", "sentence", "remark", "event", "kind", "subject", "actorId", "hash")
-MOST_ROWS, MOST_NAMES, _BATCH = 100_000, 50, 2000
+MOST_ROWS, _BATCH = 100_000, 2000
 _RESOURCES = {
     "access": "Agreements",
     "datacontract": "Contracts",
@@ -52,7 +54,7 @@ _THEMES = {
     ),
     "overrides": (
         "Exceptions and overrides",
-        "GateOverridden ColumnsDeclassified AccessInherited AccessAbandoned RemovalsConfirmed",
+        "GateOverridden PolicyOverridden ColumnsDeclassified AccessInherited AccessAbandoned RemovalsConfirmed",
     ),
 }
 
@@ -123,17 +125,13 @@ def _about(text: str) -> Q:
         }
         for resource in ("team", "dataproduct", "datacontract")
     }
-    if sum(map(len, named.values())) > MOST_NAMES:
-        raise Invalid(
-            "invalid-filter", f"More than {MOST_NAMES} names hold “{text}”. Type more of it.", field="subject"
-        )
-    found = Q(subject=text) | _of_contracts(named["datacontract"])
+    products, contracts = named["dataproduct"], named["datacontract"]
+    reading = Q(product_id__in=products) | Q(consumer_product__in=products) | Q(contract_id__in=contracts)
+    found = Q(subject=text) | _of_contracts(contracts)
+    found |= Q(resource="access", subject__in=Agreement.objects.filter(reading).values("id"))
+    found |= Q(resource="incident", subject__in=Incident.objects.filter(contract_id__in=contracts).values("id"))
     for resource, ids in named.items():
         found |= Q(resource=resource, subject__in=ids)
-    for id in named["dataproduct"]:
-        found |= _naming("access", "dataProductId", id)
-    for id in named["datacontract"]:
-        found |= _naming("access", "contractId", id) | _naming("incident", "dataContractId", id)
     return found
 
 

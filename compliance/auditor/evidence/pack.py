@@ -72,7 +72,7 @@ def write(actor: Actor, first: str, last: str, stream: IO[bytes]) -> str:
         archive.add(layout.EARLIER, lines(entries.filter(time__lt=period.start)))
         archive.add(layout.EVENTS, lines(during))
         people = people_named(ids, with_address=True)
-        stated = layout.Stated(people=people, passes=looks.passes(), service_levels=looks.watched(period))
+        stated = layout.Stated(people=people, passes=looks.passes(), service_levels=looks.watched(period, now))
         manifest = layout.Manifest(
             format=layout.FORMAT,
             first_day=first_day,

@@ -94,12 +94,14 @@ def runs_of(link: Link, passes: Iterable[Passes]) -> list[Passes]:
     return [run for run in ours if Stretch(run.first_at, run.last_at).meets(link.stretch)]
 
 
-def _while_connected(link: Link, runs: list[Passes], now: datetime) -> Iterator[Gap]:
+def _while_connected(link: Link, runs: list[Passes], since: datetime, now: datetime) -> Iterator[Gap]:
     whole = Stretch(link.stretch.start, min(link.stretch.end, now))
     seen = [Stretch(run.first_at, run.last_at) for run in runs if not run.error]
     before, after = (timedelta() if not runs or runs[at].error else runs[at].slack for at in (0, -1))
     failures = [run for run in runs if run.error]
     for hole in without([whole], _covered(seen, whole, before, after)):
+        if hole.end < since:
+            continue
         inside = (run for run in failures if hole.start <= run.last_at and run.first_at <= hole.end)
         failed = [(Stretch(run.first_at - run.slack, run.last_at + run.slack), run.error) for run in inside]
         for part in joined(within((stretch for stretch, _ in failed), hole)):
@@ -114,7 +116,7 @@ def of_access(address: str, ledger: Ledger, passes: list[Passes], since: datetim
     links = [link for link in ledger.links if link.address == address and link.stretch.start <= now]
     apart = without([Stretch(since, now)], (link.stretch for link in links))
     found = [Gap(stretch, ACCESS, address, UNCONNECTED) for stretch in apart]
-    found += [gap for link in links for gap in _while_connected(link, runs_of(link, passes), now)]
+    found += [gap for link in links for gap in _while_connected(link, runs_of(link, passes), since, now)]
     return sorted(gap for gap in found if gap.stretch.seconds > 0)
 
 

@@ -11,7 +11,7 @@ from operator import or_
 from django.db.models import Q
 
 from agreements.models import Agreement
-from agreements.provisioning.platform import STANDINGS, Cell, label
+from agreements.provisioning.platform import Cell, label
 from compliance.auditor import looks
 from compliance.auditor.past import gaps
 from compliance.auditor.past.gaps import Gap
@@ -66,6 +66,7 @@ class Place:
     gaps: list[Gap] = field(default_factory=list)
     agreed: list[Agreed] = field(default_factory=list)
     unagreed: list[Unagreed] = field(default_factory=list)
+    was_looked_at: bool = False
     # Whether any pass ever showed the column.
     was_seen: bool = False
 
@@ -140,6 +141,7 @@ class _Inquiry:
         self.gaps = gaps.of_access(place.address, connections, passes, day.start, now)
         self.seen = seen.replay(links, passes, place.cells)
         place.connections = list(dict.fromkeys(link.connection_id for link in links if link.stretch.meets(day)))
+        place.was_looked_at = any(Stretch(run.first_at, run.last_at).meets(day) for run in passes if not run.error)
         self.records, self.by_role = self._agreements()
 
     def _agreements(self) -> tuple[list[Record], dict[str, Record]]:
@@ -195,7 +197,9 @@ class _Inquiry:
         if sight.path.standing:
             return [sight.stretch]
         carrier = self.by_role.get(sight.path.carrier)
-        if carrier and any(era.start <= sight.stretch.end for era, _, _ in self.eras[id(carrier)]):
+        # Whoever was handed our role, and cannot use the principal, was never meant.
+        is_meant = carrier is not None and carrier.terms[-1].principal in sight.acts_as
+        if is_meant and any(era.start <= sight.stretch.end for era, _, _ in self.eras[id(carrier)]):
             self.logins[id(carrier)][sight.login].append(sight.stretch)
             return []
         explained = defaultdict[str, list[Stretch]](list)
@@ -240,5 +244,4 @@ class _Inquiry:
             found = found or [stretch for stretch in whole if after and self.day.end <= stretch.start <= after]
             if found:
                 times = within(found, self.day)
-                known = standing if standing in STANDINGS else ""
-                yield Unagreed(login, table, via, detour, known, times, found[0].start, found[-1].end)
+                yield Unagreed(login, table, via, detour, standing, times, found[0].start, found[-1].end)

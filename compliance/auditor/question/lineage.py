@@ -118,9 +118,9 @@ def called(path: str, lineages: list[Lineage], day: Stretch) -> list[Lineage]:
 def spots_of(chosen: list[Lineage], lineages: list[Lineage], day: Stretch) -> dict[Spot, str]:
     """Also earlier and later ones, since a platform is not changed at the moment of publishing.
 
-    Left out is a place that held another column on that day.
+    Left out is a place that held another column on that day, unless there is no other.
     """
     taken = {spot for other in lineages if other not in chosen for phase in other.on(day) for spot in phase.spots}
     then = {spot: server for one in chosen for phase in one.on(day) for spot, server in phase.spots.items()}
     ever = {spot: server for one in chosen for phase in one.phases for spot, server in phase.spots.items()}
-    return then | {spot: server for spot, server in ever.items() if spot not in taken and spot not in then}
+    return then | {spot: server for spot, server in ever.items() if spot not in taken and spot not in then} or ever

@@ -1,5 +1,6 @@
 """An answer with names in place of ids, as the API gives it and the page shows it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import pairwise
@@ -7,7 +8,7 @@ from itertools import pairwise
 from compliance.auditor import naming
 from compliance.auditor.past.gaps import place_name
 from compliance.auditor.past.ledger import consumer_named
-from compliance.auditor.past.times import Stretch, joined, stamp
+from compliance.auditor.past.times import Stretch, joined, stamp, without
 from compliance.auditor.question.answer import Agreed, Answer, Place, Unagreed
 from compliance.auditor.question.lineage import Lineage
 from contracts.spec.classification import highest
@@ -21,6 +22,7 @@ COLUMNS = (
     *("removedAt", "note"),
 )
 STANDINGS = {"superuser": "Superuser", "owner": "Owner of the table", "steward": "meshgov's own account"}
+_AGREED, _INHERITED, _OUTLASTED = "agreement", "inherited, never approved", "no longer agreed, not yet removed"
 # Removal follows an end by moments. A grant that stood for longer than this is worth a remark.
 _PROMPT_SECONDS = 60
 
@@ -72,13 +74,13 @@ class Wording:
 
     def _place(self, place: Place) -> Json:
         cells = (names.join(*filter(None, cell)) if cell.table else cell.schema for cell in place.cells)
-        unseen = sum(gap.stretch.seconds for gap in place.gaps)
+        is_partly = place.was_looked_at or without([self.answer.day], (gap.stretch for gap in place.gaps))
         return {
             "server": place.server or None,
             "address": place_name(place.address),
             "connections": place.connections,
             "physicalNames": list(cells),
-            "observed": "fully" if not place.gaps else "partly" if unseen < self.answer.day.seconds - 1e-3 else "never",
+            "observed": "fully" if not place.gaps else "partly" if is_partly else "never",
             "gaps": [gap.dump() | {"why": gap.why} for gap in place.gaps],
             "agreements": [self._agreed(agreed, place) for agreed in place.agreed],
             "unmanaged": [self._unagreed(found) for found in place.unagreed if not found.standing],
@@ -158,15 +160,20 @@ class Wording:
         }
 
 
+def _finding(agreement: Json) -> str:
+    return _OUTLASTED if not agreement["inForce"] else _INHERITED if agreement["inherited"] else _AGREED
+
+
 def _summary(places: list[Json]) -> str:
     def logins(kind: str, certain: bool = True) -> int:
         return len({(p["address"], row["login"]) for p in places for row in p[kind] if row["certain"] == certain})
 
     agreements = [row for place in places for row in place["agreements"]]
-    inherited = sum(row["inherited"] for row in agreements)
+    kinds = Counter(map(_finding, agreements))
     counts = {
-        counted(len(agreements) - inherited, "approved agreement"): len(agreements) - inherited,
-        f"{counted(inherited, 'inherited agreement')} that nobody approved": inherited,
+        counted(kinds[_AGREED], "approved agreement"): kinds[_AGREED],
+        f"{counted(kinds[_INHERITED], 'inherited agreement')} that nobody approved": kinds[_INHERITED],
+        f"{counted(kinds[_OUTLASTED], 'former agreement')} whose access was not yet gone": kinds[_OUTLASTED],
         f"{counted(logins('unmanaged'), 'login')} with no agreement": logins("unmanaged"),
         counted(logins("privileged"), "privileged login"): logins("privileged"),
     }
@@ -175,8 +182,8 @@ def _summary(places: list[Json]) -> str:
     observed = {place["observed"] for place in places}
     if observed == {"fully"}:
         return text
-    when = "that day" if observed == {"never"} else "everywhere and at all times that day"
-    return f"{text} The platform was not observed {when}, so others may have had access too."
+    how = "not observed" if observed == {"never"} else "only partly observed"
+    return f"{text} The platform was {how} that day, so {'others' if found else 'somebody'} may have had access."
 
 
 def rows(answer: Json) -> Iterator[Json]:
@@ -187,7 +194,7 @@ def rows(answer: Json) -> Iterator[Json]:
             yield where | {"finding": "not observed", "from": gap["from"], "until": gap["until"], "note": gap["why"]}
         for row in place["agreements"]:
             by = [given["by"] or "automatic approval" for given in row["approvals"]]
-            finding = "inherited, never approved" if row["inherited"] else "agreement"
+            finding = _finding(row)
             said = {"finding": finding, "who": row["consumer"], "via": row["through"], "note": " ".join(row["notes"])}
             said |= {"approvedBy": by, "logins": [seen["login"] for seen in row["logins"]]}
             yield from (row | where | said | time for time in row["times"])
