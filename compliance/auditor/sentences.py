@@ -60,7 +60,7 @@ _VERSIONS = {
 }
 _INCIDENTS = {
     "unreachable": "An incident opened, since {it} could not be reached",
-    "forced": "An incident opened, since a breaking change to {it} was forced",
+    "forced": "An incident opened, since a change to {it} was forced through",
 }
 _RESOLVED = {
     "closed": "{who} closed the incident on {it}",
@@ -177,7 +177,10 @@ def _members(data: Json, names: Names) -> str:
 
 
 def _marks(data: Json) -> str:
-    return listed(dict.fromkeys(f"{m['table']}.{m['column']} as {m['classification']}" for m in data["marks"]))
+    columns: dict[str, dict[str, None]] = {}
+    for mark in data["marks"]:
+        columns.setdefault(mark["classification"], {})[f"{mark['table']}.{mark['column']}"] = None
+    return "; ".join(f"{listed(paths)} as {level}" for level, paths in columns.items())
 
 
 def _columns(data: Json) -> str:

@@ -113,8 +113,8 @@ def who_could_read(request: HttpRequest) -> HttpResponse:
     connected = Entry.objects.filter(resource="connection", name="ConnectionCreated")
     context: Json = {"connections": sorted(set(connected.values_list("subject", flat=True)))}
     with _refusals(context):
-        if "connection" in asked:
-            context["suggestions"] = _columns_on(asked["connection"] or next(iter(context["connections"]), ""))
+        if "connection" in asked and context["connections"]:
+            context["suggestions"] = _columns_on(asked["connection"] or context["connections"][0])
         else:
             context["contracts"] = _choices("datacontract")
             context["columns"] = _columns_of(asked["dataContractId"]) if asked.get("dataContractId") else {}
