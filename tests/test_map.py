@@ -190,6 +190,29 @@ def test_the_past_shows_the_incidents_that_were_open_and_is_never_healthy(chain)
     assert nodes(chain)["orders"]["health"] == "unmonitored"
 
 
+def test_green_needs_a_monitor_that_looked_lately(watched):
+    watched.granted()
+    watched.work()
+    well = watched.mesh.now.isoformat()
+    assert "healthy" in cards(page(watched))["dataProduct/orders"].get("class")
+    watched.mesh.monitors = False
+    watched.work(minutes=12)
+    assert [nodes(watched, asOf=at)["orders"]["health"] for at in (well, "")] == ["unknown", "unknown"]
+    assert "The monitors have stopped" in page(watched)
+
+
+def test_what_lies_behind_an_unreachable_platform_fails_then_as_now(mesh):
+    mesh.connect()
+    offer(mesh, "elsewhere", "finance", servers=[])
+    mesh.monitors = True
+    for _ in range(3):
+        mesh.work(seconds=15)
+    (incident,) = mesh.ok("mia", "GET", "incidents", status="open")
+    for found in (nodes(mesh), nodes(mesh, asOf=mesh.now.isoformat())):
+        assert (found["orders"]["health"], found["orders"]["incidentIds"]) == ("failing", [incident["id"]])
+        assert found["elsewhere"]["incidentIds"] == []
+
+
 @pytest.mark.parametrize(
     ("query", "expected"),
     [
@@ -222,6 +245,9 @@ def test_the_readers_of_a_column_include_whole_ports_and_other_contracts_on_the_
     join(chain, "unrelated", "elsewhere", "ledger")
     assert edges(chain, contract="orders", column="orders.amount") == ["a1", "whole", "by-alias"]
     assert edges(chain, contract="orders") == ["a1", "whole", "other-column"]
+    asked = chain.browser("olga").get("/map?contract=orders&column=orders.amount").text
+    onward = unescape(re.search(r'href="([^"]+)">everyone who could', asked)[1])
+    assert "For funnel" in chain.browser("olga").get(onward).text
     assert "Nobody, by any agreement" in page(chain, "contract=stock&column=stock.total")
 
 

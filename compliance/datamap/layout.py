@@ -18,6 +18,8 @@ _HEAD, _PAD, _ARC_ROOM, _EDGE = 38, 12, 18, 32
 _CARD_GAP, _FRAME_GAP, _CARD_MARGIN, _FRAME_MARGIN = 48, 72, 6, 14
 # What runs from right to left meets a card this far below its middle, so that no line has two directions.
 _RETURN = 12
+# A card that reads itself has a loop above its other lines.
+_LOOP = 6, 19
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ class _Inside:
         for source, target in self.links:
             start, end = self.column[source], self.column[target]
             ends = self._pin(source, start <= end), self._pin(target, start < end)
+            if source == target:
+                ends = Pin(self.boxes[source], _LOOP[0]), Pin(self.boxes[source], _LOOP[1])
             self.wires[source, target] = plan.wire(*ends, (source, start < end))
         self.ways = {}
         for way, pulls in ways.items():

@@ -25,7 +25,7 @@ def mesh(now: datetime, as_of: datetime | None = None) -> Mesh:
     entries = Entry.objects.filter(time__lte=as_of).order_by("time", "position") if as_of else Entry.objects.all()
     position, time = entries.values_list("position", "time").last() or (0, now)
     known, agreements = registry.at(position), _in_force(position)
-    on_contract, on_agreement = _open_incidents(position, time)
+    on_contract, on_agreement = _open_incidents(known, position, time)
     # The log holds incidents but no check that passed, so nothing in the past is called healthy.
     health = (
         {id: FAILING if id in on_contract else UNKNOWN for id in known.contracts} if as_of else monitors.health(now)
@@ -65,15 +65,17 @@ def _in_force(position: int) -> list[Agreement]:
     return [agreement for _, agreement in sorted(found.items())]
 
 
-def _open_incidents(position: int, time: datetime) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
-    """Their ids, by contract and by affected agreement."""
+def _open_incidents(
+    known: registry.Registry, position: int, time: datetime
+) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    """Their ids, by contract and by affected agreement. A connection's counts for all that is watched through it."""
     maybe = Incident.objects.filter(Q(resolved_at=None) | Q(resolved_at__gte=time)).values("id")
     entries = Entry.objects.filter(resource=incident_events.INCIDENT, subject__in=maybe, position__lte=position)
-    contracts: dict[str, str] = {}
+    opened: dict[str, incident_events.IncidentOpened] = {}
     affected: dict[str, list[str]] = {}
     for event in (recorded.event for recorded in log.events(entries)):
         if isinstance(event, incident_events.IncidentOpened):
-            contracts[event.id] = event.data_contract_id or ""
+            opened[event.id] = event
         if isinstance(event, incident_events.Findings):
             affected[event.id] = event.affected
         elif isinstance(event, incident_events.IncidentResolved):
@@ -81,7 +83,9 @@ def _open_incidents(position: int, time: datetime) -> tuple[dict[str, list[str]]
     on_contract: dict[str, list[str]] = {}
     on_agreement: dict[str, list[str]] = {}
     for id, agreement_ids in affected.items():
-        on_contract.setdefault(contracts[id], []).append(id)
+        about = opened[id].data_contract_id
+        for contract_id in [about] if about else known.watched_through(opened[id].connection or ""):
+            on_contract.setdefault(contract_id, []).append(id)
         for agreement_id in agreement_ids:
             on_agreement.setdefault(agreement_id, []).append(id)
     return on_contract, on_agreement
@@ -93,7 +97,7 @@ def _product(
     named = tuple(dict.fromkeys(port.contract_id for port in saved.ports if port.contract_id))
     offered = tuple(id for id in named if id in known.contracts)
     levels = [level for id in offered if (level := known.contracts[id].level)]
-    incident_ids = tuple(incident for id in named for incident in incidents.get(id, ()))
+    incident_ids = tuple(dict.fromkeys(incident for id in named for incident in incidents.get(id, ())))
     states = [health.get(id, UNKNOWN) for id in offered] + [FAILING for _ in incident_ids]
     return Node(
         Key(PRODUCT, saved.id),

@@ -1,4 +1,4 @@
-"""Teams, products and contracts as the log had them at one position. The projections forget what was deleted."""
+"""Teams, products, contracts and connections as the log had them at one position. Projections forget the deleted."""
 
 import functools
 from collections.abc import Iterator
@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 
 from django.db.models import Max, QuerySet
 
+from compliance.monitors.targets import located
 from contracts import events
 from contracts.classifications import marks_of
 from contracts.spec import model as spec
 from contracts.spec.classification import PUBLIC, above, highest
 from contracts.spec.repairs.standard import API_VERSION
+from meshgov.core.connections.events import ConnectionCreated, ConnectionDeleted, ConnectionSaved, ConnectionUpdated
+from meshgov.core.connections.models import Connection
 from meshgov.core.log import queries as log
 from meshgov.core.log.events import Event
 from meshgov.core.log.models import Entry
@@ -19,6 +22,7 @@ from meshgov.core.teams.events import TeamCreated, TeamDeleted, TeamSaved, TeamU
 _TEAMS = (TeamCreated, TeamUpdated, TeamDeleted)
 _PRODUCTS = (events.DataProductCreated, events.DataProductUpdated, events.DataProductDeleted)
 _CONTRACTS = (events.DataContractCreated, events.DataContractUpdated, events.DataContractDeleted)
+_CONNECTIONS = (ConnectionCreated, ConnectionUpdated, ConnectionDeleted)
 _MARKS = (events.ColumnsClassified, events.ColumnsDeclassified)
 # Classifications by the name of the column, and then by its place and table.
 _Held = dict[str, dict[tuple[str, str], str]]
@@ -29,6 +33,7 @@ class Offered:
     """The live version of a contract."""
 
     name: str
+    team_id: str
     spec: spec.Contract
     # The highest classification that counts for any of its columns, if it has some.
     level: str | None
@@ -39,10 +44,28 @@ class Registry:
     teams: dict[str, str] = field(default_factory=dict)
     products: dict[str, events.ProductSaved] = field(default_factory=dict)
     contracts: dict[str, Offered] = field(default_factory=dict)
+    # Not saved, and with no more than says what they cover.
+    connections: dict[str, Connection] = field(default_factory=dict)
+
+    def watched_through(self, connection_id: str) -> list[str]:
+        """The contracts with a server whose tables that connection assigns to their team."""
+        connection = self.connections.get(connection_id)
+        return [
+            id
+            for id, contract in self.contracts.items()
+            if connection
+            and contract.spec.tables
+            and any(
+                all(connection.assigns(contract.team_id, *located(server, table)) for table in contract.spec.tables)
+                for server in contract.spec.servers
+                if server.address == connection.address
+            )
+        ]
 
 
 def at(position: int) -> Registry:
-    last = _entries(position, *_TEAMS, *_PRODUCTS, *_CONTRACTS, *_MARKS).values_list("position", "hash").last()
+    kinds = (*_TEAMS, *_PRODUCTS, *_CONTRACTS, *_MARKS, *_CONNECTIONS)
+    last = _entries(position, *kinds).values_list("position", "hash").last()
     return _replayed(*last) if last else Registry()
 
 
@@ -59,6 +82,11 @@ def _replayed(position: int, _hash: str) -> Registry:
         teams={team.id: team.name for team in _latest(position, *_TEAMS) if isinstance(team, TeamSaved)},
         products={one.id: one for one in _latest(position, *_PRODUCTS) if isinstance(one, events.ProductSaved)},
         contracts={saved.id: _offered(saved, held, peaks) for saved in _live_versions(position)},
+        connections={
+            one.id: Connection(address=one.location.address, platform=one.location.platform, owners=one.owners)
+            for one in _latest(position, *_CONNECTIONS)
+            if isinstance(one, ConnectionSaved)
+        },
     )
 
 
@@ -96,4 +124,4 @@ def _offered(saved: events.ContractSaved, held: _Held, peaks: dict[str, str]) ->
         if above(peaks.get(found.column.physical, PUBLIC), level):
             places = held[found.column.physical]
             level = highest([level, *(places.get((m.place, m.table), PUBLIC) for m in marks_of(contract, found))])
-    return Offered(contract.name or saved.id, contract, level if contract.columns else None)
+    return Offered(contract.name or saved.id, saved.team_id, contract, level if contract.columns else None)
