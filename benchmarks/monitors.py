@@ -30,6 +30,15 @@ def publish(stack, n: int) -> None:
     stack.ok("paula", "PUT", f"datacontracts/t{n}", contract)
 
 
+def monitors(stack) -> list[dict]:
+    return [
+        one
+        for page in "01"
+        for one in stack.ok("paula", "GET", "monitors", p=page)
+        if one["dataContractId"] != "orders"
+    ]
+
+
 def until_alert(stack, warehouse: Warehouse, receiver: Receiver, n: int, interval: float) -> float:
     """The column goes just after a look has read the catalog, which is the worst moment."""
 
@@ -37,7 +46,8 @@ def until_alert(stack, warehouse: Warehouse, receiver: Receiver, n: int, interva
         return stack.ok("paula", "GET", "monitors", dataContractId="orders")[0]["schema"]["checkedAt"]
 
     before = looked()
-    eventually(lambda: looked() != before, 2 * interval + SLACK)
+    while looked() == before:
+        time.sleep(0.5)
     warehouse.run(f"ALTER TABLE s{n % SCHEMAS}.t{n} DROP c3", "etl")
     start = time.perf_counter()
     eventually(lambda: any(f"Table {n} breaks".encode() in body for body, _ in receiver.calls), 3 * interval + SLACK)
@@ -55,9 +65,13 @@ def main(interval: float) -> None:
         stack.ok("admin", "PUT", "teams/checkout", team | {"notifications": {"slack": receiver.url}})
         for n in range(TABLES):
             publish(stack, n)
+        start = time.perf_counter()
+        while any(one["schema"]["status"] == "waiting" for one in monitors(stack)):
+            time.sleep(5)
+        print(f"Each schema had its first check {time.perf_counter() - start:.0f} s after the last publish.\n")
         print("| Dropped while | Until the alert arrived | In intervals | Target, at most |\n|---|---|---|---|")
         for turn in range(DROPS):
-            scanned = sum(one["rows"]["status"] != "waiting" for one in stack.ok("paula", "GET", "monitors"))
+            scanned = sum(one["rows"]["status"] != "waiting" for one in monitors(stack))
             seconds = until_alert(stack, warehouse, receiver, TABLES - 1 - turn, interval)
             figures = f"{seconds:.1f} s | {seconds / interval:.3f} | {(interval + SLACK) / interval:.3f}"
             print(f"| {TABLES - scanned:,} first scans were still due | {figures} |", flush=True)

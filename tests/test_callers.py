@@ -126,8 +126,8 @@ def page_table(m):
         *((PERSONS, "post", path) for path in ("/new/contract/check", "/contracts/orders/check")),
         (ADMIN | PROVIDER, "post", "/proposals/p1/publish?revision=1"),
         (CONSUMER, "post", "/proposals/p1/accept?access=agreed&revision=1"),
-        (PERSONS, "post", "/sign-out"),
         *gathered("page_rows", m),
+        (PERSONS, "post", "/sign-out"),
     ]
 
 

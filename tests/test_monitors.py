@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from compliance.monitors import inventory, probing
+from compliance.monitors import inventory
 from compliance.monitors.models import Spent
 from meshgov.core.actors import OPERATOR
 from meshgov.core.log.integrity import rebuild
@@ -143,13 +143,13 @@ def test_a_larger_budget_takes_effect_at_once(watched):
     assert watched.monitor()["rows"]["status"] == "passed"
 
 
-def test_a_check_that_hangs_is_stopped_also_on_the_platform(watched, monkeypatch):
+def test_a_check_that_hangs_is_stopped_also_on_the_platform(watched, settings):
     watched.work()
     watched.sql(
         "ALTER TABLE sales.orders RENAME TO real;"
         "CREATE VIEW sales.orders AS SELECT real.* FROM sales.real, pg_sleep(600)"
     )
-    monkeypatch.setattr(probing, "SCAN_SECONDS", 3)
+    settings.MESHGOV_SCAN_SECONDS = 3
     assert watched.scan()["checks"][0]["reason"] == "not run: It was stopped after 3 seconds."
     assert (watched.monitor()["rows"]["status"], watched.incidents()) == ("not-run", [])
     with watched.warehouse.cluster.connect() as server:

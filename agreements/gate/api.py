@@ -20,7 +20,7 @@ from meshgov.core.words import listed
 class Impact(Endpoint):
     @extend_schema(request=DOCUMENT, responses=OBJECT)
     def post(self, _: object, id: str) -> HttpResponse:
-        """Says whether a candidate could be published now, and whom it would break. It stores and reserves nothing."""
+        """Says whether a candidate could be published now, and whom it would break. It reserves nothing."""
         return reply(verdict_on(Candidate.of(id, load(self.request.body, stem=id)), clock.now(), self.actor))
 
 

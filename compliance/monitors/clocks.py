@@ -31,8 +31,9 @@ def check_levels(connection_id: str, now: datetime) -> None:
     watched = sorted(targets.on(connection), key=lambda target: str(target.watch.stage(LEVELS).at or ""))
     with Probing(connection) as probing:
         for target in watched:
-            if theirs := promised.get((target.contract.id, target.server.server)):
-                _check(probing, target, target.watch.stage(LEVELS), theirs)
+            stage, theirs = target.watch.stage(LEVELS), promised[target.contract.id, target.server.server]
+            if theirs and (timing.is_due(stage, now) or not all(promise.checked_at for promise in theirs)):
+                _check(probing, target, stage, theirs)
 
 
 def _check(probing: Probing, target: Target, stage: Stage, promised: list[Promise]) -> None:

@@ -59,4 +59,4 @@ def conclude(
 def not_run(stages: Iterable[Stage], why: str, now: datetime | None) -> None:
     """With no time, it was not even tried."""
     rows = Stage.objects.filter(pk__in=[stage.pk for stage in stages])
-    rows.update(problem=why, is_concluded=False, key="", **({"tried_at": now} if now else {}))
+    rows.update(problem=why, is_concluded=False, **({"tried_at": now} if now else {}))

@@ -28,6 +28,8 @@ from meshgov.core.work import schedule
 
 # One failed look may be a restart. A second, this much later, is an incident.
 CONFIRM_AFTER = timedelta(seconds=15)
+# A thousand new contracts take a while. Meanwhile the catalog is read again this often, so that news goes first.
+BACKLOG_SECONDS = 10
 UNREACHED = "The platform cannot be reached."
 # Every key reads incidents, so the driver's own words stay with the administrators.
 _OUTAGES = {
@@ -42,7 +44,7 @@ _OUTAGES = {
 
 def _all() -> list[str]:
     # Another version of meshgov may judge the same columns differently.
-    Stage.objects.update(key="")
+    Stage.objects.filter(kind=SCHEMA).update(key="", tried_at=None)
     return list(Connection.objects.values_list("id", flat=True))
 
 
@@ -67,9 +69,11 @@ def look(connection_id: str, now: datetime) -> datetime | None:
         coverage.note(connection, tables, watched, now)
         last.reached_at = now
         _reached(connection, last, now, "")
-    promises.note_availability(_check_schemas(connection, watched, tables, now), clock.now())
+    is_done = _check_schemas(connection, watched, tables, now)
     if watched:
         schedule.now("monitor-levels", connection_id)
+    if not is_done:
+        return clock.now()
     # From its start, so that a slow look does not stretch the interval. But never without a pause.
     return max(now + timing.interval(), clock.now() + timing.interval() / 4)
 
@@ -111,29 +115,34 @@ def _key(target: Target, tables: Tables, readers: list[Agreement]) -> str:
     return digest(f"{target.contract.current_id} {digests} {read}") if all(digests) else ""
 
 
-def _check_schemas(connection: Connection, watched: list[Target], tables: Tables, now: datetime) -> promises.Verdicts:
-    """Only what has changed, or was not well, is checked again. Returns whether each one's tables are there."""
+def _check_schemas(connection: Connection, watched: list[Target], tables: Tables, now: datetime) -> bool:
+    """Only what has changed, or was not well, is checked again. False if some had to be left for the next look."""
     readers = defaultdict[str, list[Agreement]](list)
     for agreement in reach.in_force(address=connection.address):
         readers[agreement.contract_id].append(agreement)
-    verdicts, same, changed = promises.Verdicts(), [], []
+    verdicts, same, news, others = promises.Verdicts(), [], [], []
     for target in watched:
         stage, key = target.watch.stage(SCHEMA), _key(target, tables, readers[target.contract.id])
         if key and key == stage.key and not stage.bad_since:
             same.append(stage.pk)
             verdicts[target.watch] = promises.Verdict(True)
-        else:
-            changed.append((target, stage, key))
-    Stage.objects.filter(pk__in=same).update(at=now, tried_at=now, well_at=now)
+        elif key != stage.key and stage.is_concluded and stage.tried_at:
+            news.append((target, stage, key))
+        elif timing.is_due(stage, now):
+            others.append((target, stage, key))
+    Stage.objects.filter(pk__in=same).update(at=now, tried_at=now, well_at=now, problem="", is_concluded=True)
+    others.sort(key=lambda one: str(one[1].tried_at or ""))
+    until, left = time.monotonic() + BACKLOG_SECONDS, [*news, *others]
     with Probing(connection) as probing:
-        # News first: what was well, and is now different.
-        for target, stage, key in sorted(changed, key=lambda one: not one[1].key or bool(one[1].bad_since)):
+        while left and (len(left) > len(others) or time.monotonic() < until):
+            target, stage, key = left.pop(0)
             try:
                 verdicts[target.watch] = _check_schema(probing, target, stage, key, readers[target.contract.id])
             except NotRun as why:
                 findings.not_run([stage], str(why), clock.now())
                 verdicts[target.watch] = promises.Verdict(None, str(why))
-    return verdicts
+    promises.note_availability(verdicts, clock.now())
+    return not left
 
 
 def _check_schema(

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from agreements.events import AccessActivated, AccessDeactivated, Switched
 from agreements.models import Agreement
 from compliance.incidents import reach, tracking
-from compliance.incidents.events import LEVELS, POSTED, ROWS, Failure
+from compliance.incidents.events import LEVELS, POSTED, Failure
 from compliance.levels import promises
 from compliance.levels.models import Promise
 from compliance.monitors import targets
@@ -87,7 +87,7 @@ def _saved(watch: Watch, connection_id: str, why: str, contract: Contract) -> Wa
     if watch.pk and watch.connection_id != connection_id:
         watch.stages.all().delete()
     elif watch.pk and watch.version != contract.version.position:
-        watch.stages.filter(kind=ROWS).update(tried_at=None)
+        watch.stages.update(tried_at=None)
     watch.connection_id, watch.obstacle, watch.version = connection_id, why, contract.version.position
     watch.save()
     if connection_id:

@@ -13,6 +13,8 @@ from dataclasses import asdict
 from types import TracebackType
 from typing import Self
 
+from django.conf import settings
+
 from compliance.incidents.wording import spoken
 from compliance.monitors import budget
 from compliance.monitors.probe import orders
@@ -23,7 +25,8 @@ from meshgov.core.connections import queries as connections
 from meshgov.core.connections.models import Connection
 from meshgov.core.values import Json
 
-SCAN_SECONDS, QUICK_SECONDS = 1800, 45
+# For all but a scan of rows.
+QUICK_SECONDS = 45
 START_SECONDS, STOP_SECONDS = 60, 4
 
 
@@ -46,7 +49,7 @@ class Probing:
         self._stop()
 
     def ask(self, kind: str, target: Target, columns: dict[str, bool] | None = None) -> Json:
-        limit = SCAN_SECONDS
+        limit = settings.MESHGOV_SCAN_SECONDS
         limit = limit if kind == orders.ROWS else min(limit, QUICK_SECONDS)
         # A database's catalog costs next to nothing, and a dropped column must not wait for tomorrow.
         is_free = kind == orders.SCHEMA and self.connection.grants_columns

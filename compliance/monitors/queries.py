@@ -43,7 +43,7 @@ def _status(stage: Stage, now: datetime) -> str:
     if stage.kind == ROWS:
         is_late = stage.due_at is not None and now > stage.due_at + SCAN_GRACE
     else:
-        is_late = stage.tried_at is not None and now - stage.tried_at > timing.patience()
+        is_late = (last := stage.tried_at or stage.at) is not None and now - last > timing.patience()
     if is_late:
         return STOPPED
     if stage.problem and not stage.is_concluded:

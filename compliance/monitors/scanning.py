@@ -72,6 +72,8 @@ def scan_now(ticket_id: str, now: datetime) -> None:
     reports = [_scan(connection, target, ticket.id) for connection, target in found]
     if registry.contracts().filter(id=ticket.contract_id).exists():
         run_commands.keep_own(SYSTEM, _together(reports, ticket))
+    # Whoever asks has often just mended something, so the quick checks need not wait for their turn either.
+    Stage.objects.filter(watch__contract_id=ticket.contract_id).exclude(kind=ROWS).update(tried_at=None)
     for connection, _ in found:
         schedule.now("monitor-look", connection.id)
     schedule.now("monitor-scan", ticket.contract_id)

@@ -24,6 +24,11 @@ def patience() -> timedelta:
     return 2 * interval() + timedelta(minutes=1)
 
 
+def is_due(stage: Stage, now: datetime) -> bool:
+    """Looks also come out of turn, such as after a publish. Those repeat nothing that was tried a moment ago."""
+    return stage.tried_at is None or now - stage.tried_at >= interval() / 2
+
+
 def _stated(contract: Contract) -> Iterator[str]:
     if own := contract.custom("scanSchedule"):
         yield str(own)

@@ -49,9 +49,7 @@ def open_(
         (row["id"] for row in client.every("proposals", dataContractId=contract_id, state="open")), str(uuid4())
     )
     body = {"dataContractId": contract_id, "candidate": loaded.document, "reason": reason}
-    body["baseVersion"] = client.call("POST", "datacontracts", contract_id, "impact", json=loaded.document)[
-        "baseVersion"
-    ]
+    body["baseVersion"] = client.call("GET", "datacontracts", contract_id, "diff")["baseVersion"]
     _show(client.call("PUT", "proposals", id, json=body), format)
 
 

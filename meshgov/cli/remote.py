@@ -43,7 +43,7 @@ class ReportFormat(StrEnum):
 
 
 def report(
-    name: Annotated[str, typer.Argument(metavar="NAME", help="drift, readers, costs or charges.")],
+    name: Annotated[str, typer.Argument(metavar="NAME", help="Such as coverage, access, sla, drift or costs.")],
     find: Annotated[str, typer.Option(metavar="WORDS", help="In a login, table, column or path.")] = "",
     as_of: Annotated[str, typer.Option(metavar="INSTANT", help="Readers or drift as they were then.")] = "",
     month: Annotated[str, typer.Option(metavar="YYYY-MM")] = "",

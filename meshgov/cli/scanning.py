@@ -49,6 +49,6 @@ def _text(run: Json) -> str:
         figures = (check.get("failedNumber"), check.get("totalNumber"), check.get("value"))
         return Result(*words, check.get("reason", ""), *figures, samples, check.get("server"))
 
-    start, end = (datetime.fromisoformat(run.get(key, run["postedAt"])) for key in ("timestampStart", "timestampEnd"))
+    start, end = (datetime.fromisoformat(run.get(key) or run["postedAt"]) for key in ("timestampStart", "timestampEnd"))
     about = (run["dataContractId"], run.get("dataContractVersion", ""), run.get("server"))
     return runs.rendered(Run(*about, start, end, checks=list(map(result, run["checks"]))), "text", verbose=False)
