@@ -60,6 +60,15 @@ def test_inherited_access_is_never_told_as_a_request(mesh):
     assert (first.startswith("Admin recorded"), second.endswith("was never approved.")) == (True, True)
 
 
+def test_an_incident_is_told_with_what_failed(mesh):
+    checks = [{"type": "minimum", "model": "orders", "field": "amount", "result": "failed", "reason": "2 are below 0"}]
+    mesh.ok("paula", "POST", "test-results", {"dataContractId": "orders", "result": "failed", "checks": checks})
+    mesh.work()
+    (row,) = mesh.ok("olga", "GET", "trail", kind="incident", team="checkout", subject="Orders")
+    assert row["sentence"] == "An incident opened on the contract Orders, where 1 check failed."
+    assert row["remark"].startswith("orders.amount: ")
+
+
 def test_what_is_deleted_keeps_its_name_and_braces_stay_text(mesh):
     mesh.ok("admin", "PUT", "teams/ops", {"name": "{who.__class__} Ops"})
     mesh.ok("admin", "DELETE", "teams/ops")

@@ -5,6 +5,8 @@ from datetime import date, datetime
 from typing import Any, Protocol
 
 from agreements.provisioning.platform import label
+from compliance.incidents import wording
+from compliance.incidents.events import Failure
 from meshgov.core.people.models import ROLES
 from meshgov.core.templatetags.portal import last_day
 from meshgov.core.values import Json
@@ -227,7 +229,9 @@ def sentence(name: str, data: Json, names: Names, *, who: str, it: str) -> str:
 
 
 def remark(name: str, data: Json) -> str:
-    """What somebody wrote with it."""
+    """What somebody wrote with it, or what was found."""
     if name == "AccessCreated" and not data["reason"]:
         return f"Purpose: {data['deal']['info']['purpose']}"
+    if checks := data.get("checks"):
+        return listed((wording.sentence(Failure.model_validate(check)) for check in checks), most=4)
     return next((str(data[key]) for key in ("reason", "comment", "diagnostics", "emergency") if data.get(key)), "")

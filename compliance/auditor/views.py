@@ -24,7 +24,7 @@ from meshgov.core.people.models import ADMIN, COMPLIANCE, User
 from meshgov.core.values import Json
 from meshgov.core.web.pages import actor_of, done, only, paged
 
-TABS = {"log": "Audit trail", "who-could-read": "Who could read it?", "evidence": "Evidence pack"}
+TITLES = {"log": "Audit trail", "who-could-read": "Who could read it?", "evidence": "Evidence pack"}
 MOST_SUGGESTIONS = 2000
 
 
@@ -40,7 +40,7 @@ def _refusals(context: Json) -> Iterator[None]:
 def _page(request: HttpRequest, name: str, context: Json) -> HttpResponse:
     # htmx draws no answer that has an error's status.
     status = context["error"].status if "error" in context and "HX-Request" not in request.headers else 200
-    context |= {"tabs": TABS, "tab": name, "title": TABS[name], "today": clock.now().date().isoformat()}
+    context |= {"title": TITLES[name], "today": clock.now().date().isoformat()}
     return render(request, f"auditor/{name}.html", context, status=status)
 
 

@@ -32,7 +32,7 @@ def test_the_auditors_question_is_answered_and_the_evidence_verifies(stack, ware
     says(olga, "Paula revoked the access of Marketing to Orders.")
     assert "The campaign ended" in saved(olga, "Download as CSV", tmp_path).read_text()
 
-    press(olga, "Who could read it?")
+    press(olga, "Who could read")
     olga.get_by_label("Day").fill(stack.events("a1", "Provisioned")[0]["time"][:10])
     olga.get_by_label("Contract").press("O")
     expect(olga.get_by_label("Column")).to_contain_text("orders.email")
@@ -49,7 +49,7 @@ def test_the_auditors_question_is_answered_and_the_evidence_verifies(stack, ware
     press(olga, "Show who could read it")
     says(olga, "The platform was not observed on that day")
 
-    press(olga, "Evidence pack")
+    press(olga, "Evidence")
     key, held = olga.locator("pre").last.inner_text(), saved(olga, "Download today's checkpoint", tmp_path)
     olga.get_by_label("First day").fill(str(first_day))
     pack = saved(olga, "Download the pack", tmp_path)
