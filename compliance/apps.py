@@ -13,4 +13,5 @@ class Compliance(MeshApp):
         "monitors.looking",
         "monitors.clocks",
         "monitors.scanning",
+        "monitors.asking",
     )

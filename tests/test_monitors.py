@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from compliance.monitors import inventory
+from compliance.monitors import inventory, looking, planning
 from compliance.monitors.models import Spent
 from meshgov.core.actors import OPERATOR
 from meshgov.core.log.integrity import rebuild
@@ -186,7 +186,7 @@ def test_a_contract_chooses_no_credential_variable_or_table_of_another_team(watc
     watched.connect(owners={"checkout": ["*"]})
     watched.promise("2.0.0", servers=[server | {"schema": "${MESHGOV_POSTGRES_PASSWORD}"}])
     assert "only the command line fills in" in watched.monitor()["obstacle"]
-    assert watched.refused("paula", "POST", "datacontracts/orders/test") == (409, "not-monitored")
+    assert watched.scan()["result"] == "error"
 
 
 def test_a_table_that_is_taken_from_the_team_is_no_longer_read(watched):
@@ -207,8 +207,24 @@ def test_a_scan_says_which_servers_it_could_not_check(watched):
         {("prod", "passed"), ("dev", "skipped")},
     )
     assert watched.scan(server="prod")["result"] == "passed"
-    assert watched.refused("paula", "POST", "datacontracts/orders/test", server="dev") == (409, "not-monitored")
+    assert watched.scan(server="dev")["checks"][0]["reason"] == "not run: No connection covers this server."
     assert watched.refused("paula", "POST", "datacontracts/orders/test", server="x") == (422, "unknown-server")
+
+
+def test_a_draft_can_be_tried_and_opens_no_incident(watched):
+    watched.publish(id="draft", status="draft", schema=[{"name": "unbuilt", "properties": [{"name": "a"}]}])
+    assert (watched.scan("draft")["result"], watched.incidents("")) == ("failed", [])
+
+
+def test_a_change_goes_before_the_first_checks_of_new_contracts(watched, monkeypatch):
+    watched.granted()
+    for n in range(3):
+        watched.publish(id=f"new{n}")
+    watched.sql("ALTER TABLE sales.orders DROP amount")
+    monkeypatch.setattr(looking, "BACKLOG_SECONDS", 0)
+    planning.plan("", watched.now)
+    assert looking.look("shop", watched.now) == watched.now
+    assert (watched.failing(), watched.monitor("new0")["schema"]["status"]) == ([("presence", "amount")], "waiting")
 
 
 def test_requests_that_wait_share_one_scan(watched):

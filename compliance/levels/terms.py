@@ -55,7 +55,7 @@ def _bound(kind: str, level: ServiceLevel) -> tuple[str, str]:
     if kind == TIME_OF_AVAILABILITY:
         return _time_of_day(level), "time of day, such as 09:00+01:00"
     found = service_levels.measure(level)
-    scale, amount = (found.scale, float(found.amount)) if found else ("", 0)
+    scale, amount = (found.scale, float(min(found.amount, 10**12))) if found else ("", 0)
     if kind == AVAILABILITY:
         return str(amount) * (scale == "percent" and 0 < amount <= 100), "percentage"
     if kind in ENDS:

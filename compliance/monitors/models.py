@@ -72,7 +72,8 @@ class Watch(models.Model):
         ordering = ["id"]
 
     def stage(self, kind: str) -> "Stage":
-        return next((stage for stage in self.stages.all() if stage.kind == kind), Stage(kind=kind))
+        stages = self.stages.all() if self.pk else ()
+        return next((stage for stage in stages if stage.kind == kind), Stage(kind=kind))
 
 
 class Shifted(Shape):

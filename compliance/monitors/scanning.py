@@ -9,14 +9,14 @@ from agreements.models import Agreement
 from agreements.telling import parties
 from compliance.incidents import reach, tracking
 from compliance.incidents.events import ROWS, Failure
-from compliance.monitors import budget, findings, planning, shifts, targets, timing
+from compliance.monitors import budget, findings, shifts, targets, timing
 from compliance.monitors.looking import UNREACHED
-from compliance.monitors.models import Look, Shifted, Stage, Ticket, Watch
+from compliance.monitors.models import Look, Shifted, Stage, Watch
 from compliance.monitors.probe import orders
 from compliance.monitors.probing import NotRun, Probing
 from compliance.monitors.shifts import Profile
 from compliance.monitors.targets import Target
-from contracts import queries as registry
+from contracts.models import Contract
 from contracts.runs import commands as run_commands
 from contracts.runs import queries as runs
 from contracts.runs.report import ERROR, FAILED, NOT_RUN, PASSED, SHIFT, SKIPPED, WARNING, Check, Report
@@ -32,9 +32,8 @@ from meshgov.core.work import schedule
 SHOW_SHIFT = timedelta(days=7)
 
 
-def _targets(contract_id: str, server: str = "") -> list[tuple[Connection, Target]]:
-    watches = Watch.objects.filter(contract_id=contract_id, **({"server": server} if server else {}))
-    connections = Connection.objects.in_bulk()
+def _targets(contract_id: str) -> list[tuple[Connection, Target]]:
+    watches, connections = Watch.objects.filter(contract_id=contract_id), Connection.objects.in_bulk()
     covered = [(connections[one.connection_id], one) for one in watches if one.connection_id in connections]
     return [(connection, target) for connection, watch in covered for target in targets.of([watch], connection)]
 
@@ -54,51 +53,21 @@ def _next_turn(connection: Connection, target: Target, now: datetime) -> datetim
         findings.not_run([stage], UNREACHED, None)
         due = now + timing.interval()
     elif due <= now:
-        run_commands.keep_own(SYSTEM, _scan(connection, target, uuid4().hex))
+        run_commands.keep_own(SYSTEM, scan(connection, target, uuid4().hex))
         due = timing.next_scan(target.spec, target.watch.stage(ROWS)) or now
         due = max(due, clock.now() + timing.interval() / 4)
     Stage.objects.filter(pk=stage.pk).update(due_at=due)
     return due
 
 
-@schedule.handler("monitor-ticket", queue=schedule.SLOW, at_once=2)
-def scan_now(ticket_id: str, now: datetime) -> None:
-    Ticket.objects.filter(id=ticket_id).update(has_begun=True)
-    if not (ticket := Ticket.objects.filter(id=ticket_id).first()):
-        return
-    # The contract may have been published a moment ago.
-    planning.plan(ticket.contract_id, now)
-    found = _targets(ticket.contract_id, ticket.server)
-    reports = [_scan(connection, target, ticket.id) for connection, target in found]
-    if registry.contracts().filter(id=ticket.contract_id).exists():
-        run_commands.keep_own(SYSTEM, _together(reports, ticket))
-    # Whoever asks has often just mended something, so the quick checks need not wait for their turn either.
-    Stage.objects.filter(watch__contract_id=ticket.contract_id).exclude(kind=ROWS).update(tried_at=None)
-    for connection, _ in found:
-        schedule.now("monitor-look", connection.id)
-    schedule.now("monitor-scan", ticket.contract_id)
-    Ticket.objects.filter(id=ticket_id).delete()
+def not_run(contract: Contract, server: str | None, why: str, run_id: str) -> Report:
+    check = Check(type=NOT_RUN, name="is checked", result=SKIPPED, reason=f"not run: {why}")
+    about = {"data_contract_id": contract.id, "data_contract_version": contract.version.number, "server": server}
+    return Report.model_validate({"id": run_id, "checks": [check]} | about).judged()
 
 
-def _together(reports: list[Report], ticket: Ticket) -> Report:
-    """With the servers that could not be checked, since silence would pass for a pass."""
-    left = Watch.objects.filter(contract_id=ticket.contract_id).exclude(server__in=[one.server for one in reports])
-    unchecked = [] if ticket.server else list(left)
-    if len(reports) == 1 and not unchecked:
-        return reports[0]
-    checks = [check.model_copy(update={"server": one.server}) for one in reports for check in one.checks]
-    checks += [_not_run(watch.obstacle).model_copy(update={"server": watch.server}) for watch in unchecked]
-    first = reports[0] if reports else Report(id=ticket.id, data_contract_id=ticket.contract_id)
-    logs = [line for one in reports for line in one.logs or ()]
-    merged = {"server": None, "checks": checks, "logs": logs, "timestamp_end": clock.now()}
-    return first.model_copy(update=merged).judged()
-
-
-def _not_run(why: str) -> Check:
-    return Check(type=NOT_RUN, name="is checked", result=SKIPPED, reason=f"not run: {why}")
-
-
-def _scan(connection: Connection, target: Target, run_id: str) -> Report:
+def scan(connection: Connection, target: Target, run_id: str) -> Report:
+    """The report is masked, and not yet stored."""
     stage, began, server = target.watch.stage(ROWS), clock.now(), target.server.server
     stage.tried_at = began
     with Probing(connection) as probing:
@@ -111,8 +80,7 @@ def _scan(connection: Connection, target: Target, run_id: str) -> Report:
             Stage.objects.filter(pk=stage.pk).update(
                 problem=str(why), is_concluded=False, **({"tried_at": None} if is_spent else tried)
             )
-            about = {"data_contract_id": target.contract.id, "data_contract_version": target.spec.version}
-            return Report(id=run_id, server=server, checks=[_not_run(str(why))], **about).judged()
+            return not_run(target.contract, server, str(why), run_id)
     readers = reach.in_force(contract_id=target.contract.id)
     report = findings.report_of(answer["run"] | {"id": run_id}, target, readers)
     mask, news = runs.mask(target.contract, None), _shifts(stage, answer["profiles"], began)

@@ -7,7 +7,7 @@ from contracts.runs import queries
 from contracts.runs.masking import Mask
 from contracts.runs.models import Run
 from contracts.runs.report import About, Report
-from meshgov.core.actors import Actor
+from meshgov.core.actors import SYSTEM, Actor
 from meshgov.core.errors import Conflict, Invalid, Refused
 from meshgov.core.log.commands import Tx, command
 from meshgov.core.log.events import Recorded
@@ -78,7 +78,9 @@ def _created(tx: Tx, report: Report) -> Run:
         version=report.data_contract_version or "",
         server=report.server or ", ".join(servers),
         is_partial=bool(report.scope),
-        is_live=is_live and any(queries.is_served(name, contract) for name in servers or [report.server]),
+        is_live=is_live
+        and tx.actor != SYSTEM
+        and any(queries.is_served(name, contract) for name in servers or [report.server]),
         report=report,
     )
 

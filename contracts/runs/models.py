@@ -21,7 +21,7 @@ class Run(models.Model):
     version = id_field()
     server = models.TextField()
     is_partial = models.BooleanField()
-    # It is about the data that consumers read: not about a candidate version, a developer's own server or a file.
+    # A team posted it about the data that consumers read: not a candidate version, a developer's server or a file.
     is_live = models.BooleanField(default=False)
 
     report = shaped(Report)

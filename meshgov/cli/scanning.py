@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
+from meshgov.cli import output
 from meshgov.cli.client import Client
 from meshgov.cli.output import Format, FormatOption
-from meshgov.core.errors import Conflict, NotFound, Unavailable
+from meshgov.core.errors import NotFound, Unavailable
 from meshgov.core.values import Json
 
 
@@ -19,13 +20,8 @@ def scan(
     format: FormatOption = Format.text,
 ) -> None:
     """For the end of a load: have the server check the data now, and wait. It exits as `test` does."""
-    from meshgov.cli import output
-
     client, deadline = Client(), time.monotonic() + timeout
-    try:
-        run = client.call("POST", "datacontracts", contract, "test", params={"server": server, "wait": "false"})
-    except Conflict as error:
-        raise Unavailable(error.code, error.detail) from None
+    run = client.call("POST", "datacontracts", contract, "test", params={"server": server, "wait": "false"})
     while "result" not in run:
         if time.monotonic() > deadline:
             raise Unavailable("timeout", f"The scan has not ended after {timeout} seconds. Is a worker running?")
