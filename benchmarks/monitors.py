@@ -40,18 +40,19 @@ def monitors(stack) -> list[dict]:
 
 
 def until_alert(stack, warehouse: Warehouse, receiver: Receiver, n: int, interval: float) -> float:
-    """The column goes just after a look has read the catalog, which is the worst moment."""
+    warehouse.run(f"ALTER TABLE s{n % SCHEMAS}.t{n} DROP c3", "etl")
+    start = time.perf_counter()
+    eventually(lambda: any(f"Table {n} breaks".encode() in body for body, _ in receiver.calls), 3 * interval + SLACK)
+    return time.perf_counter() - start
 
+
+def until_looked(stack) -> None:
     def looked() -> str:
         return stack.ok("paula", "GET", "monitors", dataContractId="orders")[0]["schema"]["checkedAt"]
 
     before = looked()
     while looked() == before:
         time.sleep(0.5)
-    warehouse.run(f"ALTER TABLE s{n % SCHEMAS}.t{n} DROP c3", "etl")
-    start = time.perf_counter()
-    eventually(lambda: any(f"Table {n} breaks".encode() in body for body, _ in receiver.calls), 3 * interval + SLACK)
-    return time.perf_counter() - start
 
 
 def main(interval: float) -> None:
@@ -69,12 +70,13 @@ def main(interval: float) -> None:
         while any(one["schema"]["status"] == "waiting" for one in monitors(stack)):
             time.sleep(5)
         print(f"Each schema had its first check {time.perf_counter() - start:.0f} s after the last publish.\n")
-        print("| Dropped while | Until the alert arrived | In intervals | Target, at most |\n|---|---|---|---|")
+        print("| Dropped column | Until the alert arrived | In intervals | Target, at most |\n|---|---|---|---|")
+        # Each column goes just after a look has read the catalog, which is the worst moment. An alert shows that too.
+        until_looked(stack)
         for turn in range(DROPS):
-            scanned = sum(one["rows"]["status"] != "waiting" for one in monitors(stack))
             seconds = until_alert(stack, warehouse, receiver, TABLES - 1 - turn, interval)
             figures = f"{seconds:.1f} s | {seconds / interval:.3f} | {(interval + SLACK) / interval:.3f}"
-            print(f"| {TABLES - scanned:,} first scans were still due | {figures} |", flush=True)
+            print(f"| {turn + 1} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

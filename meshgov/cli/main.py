@@ -18,6 +18,7 @@ from meshgov.cli import (
     publish,
     remote,
     review,
+    scanning,
     services,
 )
 from meshgov.cli.output import plain
@@ -47,6 +48,7 @@ for command in (
     remote.search,
     remote.reconcile,
     remote.report,
+    scanning.scan,
 ):
     app.command(command.__name__.rstrip("_"))(command)
 app.command("test")(data.check)

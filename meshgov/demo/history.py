@@ -9,6 +9,7 @@ from agreements.commands import negotiation, progress
 from agreements.commands.actions import ACTIONS
 from agreements.gate import proposals
 from agreements.gate.proposals import AnswerBody, ProposalBody
+from agreements.provisioning.models import Sighting
 from agreements.terms import AccessBody, Report
 from compliance.dashboard import stops
 from compliance.policies.commands import put_policy
@@ -289,9 +290,15 @@ class History:
         """Lets the workers finish, then lets time pass."""
         self._work()
         self.now = self.today - timedelta(days=days_ago)
+        self._skip_passes()
         runner.run_due(schedule.DEADLINES)
 
+    def _skip_passes(self) -> None:
+        """The sample's months pass in an instant, in which nothing changes. So the last pass stands for them all."""
+        Sighting.objects.filter(error="").update(last_at=self.now)
+
     def _work(self) -> None:
+        self._skip_passes()
         for queue in schedule.SLOTS:
             # The monitors can only see the data as it is, so they start with the server.
             runner.run_due(queue, leaving=("monitor-",))
