@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, time, timedelta
+from fractions import Fraction
 from typing import NamedTuple
 
 from contracts.spec import service_levels
@@ -55,7 +56,7 @@ def _bound(kind: str, level: ServiceLevel) -> tuple[str, str]:
     if kind == TIME_OF_AVAILABILITY:
         return _time_of_day(level), "time of day, such as 09:00+01:00"
     found = service_levels.measure(level)
-    scale, amount = (found.scale, float(min(found.amount, 10**12))) if found else ("", 0)
+    scale, amount = (found.scale, float(min(found.amount, Fraction(10**12)))) if found else ("", 0)
     if kind == AVAILABILITY:
         return str(amount) * (scale == "percent" and 0 < amount <= 100), "percentage"
     if kind in ENDS:
