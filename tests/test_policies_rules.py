@@ -104,6 +104,8 @@ def test_applies_to_may_be_spelled_in_any_usual_way(subject, spellings):
         ("column", "column.table == 'orders' && contract.teamId == 'checkout'"),
         ("product", "dataProduct.outputPorts[0].name == product.ports[0].name && !product.ports[0].autoApprove"),
         ("access", "access.info.endDate == null && !has(access.info.endDate) && has(agreement.terms.principal)"),
+        ("access", "!has(access.?info.endDate) && !has((access.info).endDate) && !has(access.info.`endDate`)"),
+        ("contract", "!has(contract.columns.filter(c, has(c.name) && c.name != ')')[0].description)"),
         ("access", "access.columns[0].name == 'amount' && access.product.tags == ['sales']"),
     ],
 )

@@ -16,7 +16,8 @@ from meshgov.core.values import Json
 MAX_RULE = 4000
 # The library's own limit, which cannot be set.
 MAX_STEPS = 10_000
-_HAS = re.compile(r'(?<![\w.])has\s*\(([\w\s.\[\]"#]+)\.\s*(\w+)\s*\)')
+_HAS = re.compile(r"(?<![\w.])has\s*\(")
+_SELECTION = re.compile(r"(.+)\.\s*(\w+|`[^`]+`)\s*", re.DOTALL)
 _CONSTANT = re.compile(r'\b(matches|duration|timestamp)\s*\(\s*([rR]?"#*")\s*\)')
 _FORMS = {
     "matches": "no pattern that RE2 can read",
@@ -63,11 +64,24 @@ def program(subject: str, rule: str) -> cel.Expression:
 
     On a map it would ask only for the key, and `has(agreement.info.endDate)` would pass an end date of null.
     """
-    for test in reversed(list(_HAS.finditer(mistakes.masked(rule)))):
-        holder = rule[test.start(1) : test.end(1)]
-        filled = f'!(dyn({holder}.?{test[2]}.orValue(dyn(null))) in [null, "", [], {{}}])'
-        rule = f"{rule[: test.start()]}({filled}){rule[test.end() :]}"
+    for call in reversed(list(_HAS.finditer(mistakes.masked(rule)))):
+        code = mistakes.masked(rule)
+        end = _closing(code, call.end())
+        if test := _SELECTION.fullmatch(code, call.end(), end):
+            holder = rule[test.start(1) : test.end(1)]
+            filled = f'!(dyn({holder}.?{test[2]}.orValue(dyn(null))) in [null, "", [], {{}}])'
+            rule = f"{rule[: call.start()]}({filled}){rule[end + 1 :]}"
     return _compile(subject, rule)
+
+
+def _closing(code: str, start: int) -> int:
+    """Where the bracket closes that is open at `start`."""
+    depth = 1
+    for at in range(start, len(code)):
+        depth += (code[at] == "(") - (code[at] == ")")
+        if not depth:
+            return at
+    return start
 
 
 class Facts:
