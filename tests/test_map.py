@@ -251,6 +251,16 @@ def test_the_readers_of_a_column_include_whole_ports_and_other_contracts_on_the_
     assert "Nobody, by any agreement" in page(chain, "contract=stock&column=stock.total")
 
 
+def test_an_agreement_on_files_has_the_classification_of_all_that_they_hold(mesh):
+    mesh.publish("2.0.0", servers=[{"server": "lake", "type": "s3", "location": "s3://lake/orders/*.parquet"}])
+    mesh.approved(principal="arn:aws:iam::123456789012:role/marketing")
+    (edge,) = mesh.ok("olga", "GET", "map")["edges"]
+    assert (edge["columns"], edge["classification"]) == (["orders.amount"], "restricted")
+    picture, _, table = page(mesh, "").partition("Agreements on this map")
+    assert 'class="line restricted"' in picture
+    assert "Restricted" in table
+
+
 def test_a_field_is_read_through_its_column(chain):
     address = {"name": "address", "logicalType": "object", "properties": [{"name": "zip"}, {"name": "town"}]}
     offer(chain, "homes", "checkout", schema=[{"name": "homes", "properties": [address, {"name": "total"}]}])

@@ -70,7 +70,7 @@ def _edge(edge: Edge) -> MapEdge:
         output_port_id=agreement.port,
         data_contract_id=agreement.contract_id,
         columns=agreement.basis.paths,
-        classification=agreement.basis.level,
+        classification=agreement.basis.exposure,
         inherited=agreement.inherited,
         ends_at=agreement.ends_at,
         incident_ids=list(edge.incident_ids),

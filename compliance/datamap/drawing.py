@@ -227,7 +227,7 @@ def _frame(mesh: Mesh, group: str, at: Rectangle, address: Address) -> Frame:
 
 
 def _line(source: Card, target: Card, edges: list[Edge], path: str) -> Line:
-    level = highest(edge.agreement.basis.level for edge in edges)
+    level = highest(edge.agreement.basis.exposure for edge in edges)
     affected, inherited = sum(bool(e.incident_ids) for e in edges), sum(e.agreement.inherited for e in edges)
     first = edges[0].agreement
     facts = [counted(len(edges), "agreement") if edges[1:] else listed(first.basis.paths) or "no columns", level]
