@@ -448,3 +448,14 @@ def test_the_answer_takes_as_many_queries_for_many_agreements_as_for_one(watched
             ask(watched, "")
         counts.append(len(queries))
     assert counts[0] == counts[1]
+
+
+def test_a_column_keeps_its_classification_until_compliance_lets_it_fall(mesh):
+    mesh.work(days=1)
+    mesh.publish("1.1.0", levels={"email": "public", "amount": "confidential"})
+    mesh.work(days=2)
+    mesh.ok("olga", "POST", "datacontracts/orders/declassify", {"columns": ["orders.email"], "reason": "Hashed"})
+    mesh.work(days=1)
+    days = ("2027-01-31", "2027-02-02", "2027-02-03", "2027-02-04")
+    assert [ask(mesh, on, "orders.email")["classification"] for on in days] == [*["restricted"] * 3, "public"]
+    assert [ask(mesh, on)["classification"] for on in days] == ["internal", *["confidential"] * 3]

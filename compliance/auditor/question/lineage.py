@@ -4,16 +4,21 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
+from django.db.models import Q
+
 from agreements.provisioning.platform import Cell
 from compliance.auditor.past.gaps import NOWHERE
 from compliance.auditor.past.times import FOREVER, Stretch
-from contracts.events import ContractSaved
+from contracts.classifications import marks_of
+from contracts.events import ColumnsClassified, ColumnsDeclassified, ColumnsMarked, ContractSaved
 from contracts.models import Version
 from contracts.spec import model as spec
+from contracts.spec.classification import PUBLIC, highest
 from meshgov.core import names
 from meshgov.core.errors import NotFound
 from meshgov.core.log import queries as log
 from meshgov.core.log.models import Entry
+from meshgov.core.values import to_json
 from meshgov.core.words import did_you_mean
 
 
@@ -29,7 +34,9 @@ class Phase(NamedTuple):
     # With the name that the contract gives each server.
     spots: dict[Spot, str]
     # The paths of its nested fields, which are read with it.
-    fields: frozenset[str] = frozenset()
+    fields: frozenset[str]
+    # Each place, table and name under which a classification is held for it.
+    marked: frozenset[tuple[str, str, str]]
 
 
 @dataclass(eq=False)
@@ -96,6 +103,7 @@ def _phases(contract: spec.Contract, since: datetime) -> list[Phase]:
                 for server in contract.servers or [spec.NOWHERE]
             },
             frozenset(fields[id(found.column)]),
+            frozenset((mark.place, mark.table, mark.column) for mark in marks_of(contract, found)),
         )
         for found in contract.columns
     ]
@@ -124,3 +132,24 @@ def spots_of(chosen: list[Lineage], lineages: list[Lineage], day: Stretch) -> di
     then = {spot: server for one in chosen for phase in one.on(day) for spot, server in phase.spots.items()}
     ever = {spot: server for one in chosen for phase in one.phases for spot, server in phase.spots.items()}
     return then | {spot: server for spot, server in ever.items() if spot not in taken and spot not in then} or ever
+
+
+def classification(chosen: list[Lineage], day: Stretch) -> str | None:
+    """The highest that counted at any time of the day: the contract's own word, or one that was still held."""
+    if not (phases := [phase for one in chosen for phase in one.nearest(day)]):
+        return None
+    ours, levels = {key for phase in phases for key in phase.marked}, [phase.classification for phase in phases]
+    kinds = (ColumnsClassified.__name__, ColumnsDeclassified.__name__)
+    entries = Entry.objects.filter(resource="datacontract", name__in=kinds, time__lt=day.end)
+    naming = Q(*(log.holding(f'"table":{to_json(table)}') for _, table, _ in ours), _connector=Q.OR)
+    at_dawn = dict.fromkeys(ours, PUBLIC)
+    for recorded in log.events(entries.filter(naming)):
+        assert isinstance(recorded.event, ColumnsMarked)
+        for mark in recorded.event.marks:
+            if (key := (mark.place, mark.table, mark.column)) not in ours:
+                continue
+            if recorded.time <= day.start:
+                at_dawn[key] = mark.classification
+            else:
+                levels.append(mark.classification)
+    return highest([*levels, *at_dawn.values()])

@@ -10,8 +10,7 @@ from compliance.auditor.past.gaps import place_name
 from compliance.auditor.past.ledger import consumer_named
 from compliance.auditor.past.times import Stretch, joined, stamp, without
 from compliance.auditor.question.answer import Agreed, Answer, Place, Unagreed
-from compliance.auditor.question.lineage import Lineage
-from contracts.spec.classification import highest
+from compliance.auditor.question.lineage import Lineage, classification
 from meshgov.core import names
 from meshgov.core.values import Json
 from meshgov.core.words import counted, listed
@@ -53,7 +52,6 @@ class Wording:
     def dump(self) -> Json:
         answer = self.answer
         places = [self._place(place) for place in answer.places]
-        levels = [phase.classification for one in answer.lineages for phase in one.nearest(answer.day)]
         return {
             "column": answer.column,
             "dataContractId": answer.contract_id or None,
@@ -61,7 +59,7 @@ class Wording:
             "day": answer.on.isoformat(),
             "from": stamp(answer.day.start),
             "until": stamp(answer.day.end),
-            "classification": highest(levels) if levels else None,
+            "classification": classification(answer.lineages, answer.day),
             "history": [line for one in answer.lineages for line in _history(one, answer.day)],
             "fullyObserved": not any(place.gaps for place in answer.places),
             "summary": _summary(places),
