@@ -137,6 +137,23 @@ def test_drift_and_restricted_access_are_those_of_the_platform(governed, warehou
     assert governed.ok("olga", "GET", "reports/drift", teamId="marketing") == []
 
 
+def test_no_drift_is_green_only_while_passes_see_the_platform(governed):
+    def caveats(who="olga", **asked):
+        header = governed.call(who, "GET", "reports/drift", **asked).headers.get("stale-connections")
+        return header, "Its rows are as seen" in governed.browser(who).get("/reports/drift", asked).text
+
+    governed.reconcile()
+    watched = governed.now.isoformat()
+    assert (headlines(governed)["Drift"][-1], caveats()) == ("None", (None, False))
+    governed.now += timedelta(days=2)
+    assert (headlines(governed)["Drift"][-1], caveats()) == ("Not up to date", ("shop", True))
+    assert caveats("robot") == (None, False)
+    governed.reconcile()
+    assert (headlines(governed)["Drift"][-1], caveats()) == ("None", (None, False))
+    assert (caveats(asOf=watched), caveats(asOf="2027-02-01T12:00Z")) == ((None, False), ("shop", True))
+    assert "who could read is unknown" in governed.browser("olga").get("/reports/drift?on=2020-01-01").text
+
+
 def test_a_blocked_change_counts_once_however_it_is_retried(mesh):
     mesh.approved()
     events = len(mesh.feed())

@@ -214,3 +214,19 @@ def test_every_report_of_an_empty_mesh_says_what_to_do_and_has_a_header_row(empt
     for name, entry in REPORTS.items():
         assert 'class="card empty"' in browser.get(f"/reports/{name}").text, name
         assert browser.get(f"/reports/{name}?format=csv").text.strip() == ",".join(entry.report.columns)
+
+
+def test_past_drift_outlives_its_connection(governed, warehouse):
+    warehouse.run("GRANT USAGE ON SCHEMA sales TO finance_ro; GRANT SELECT ON sales.orders TO finance_ro")
+    governed.reconcile()
+    then = governed.now.isoformat()
+    governed.reconcile()
+    governed.ok("admin", "DELETE", "connections/shop")
+    seen = {who: column(governed, who, "drift", "principal", asOf=then) for who in ("olga", "max", "fiona", "mia")}
+    assert seen == {"olga": ["finance_ro"], "max": ["finance_ro"], "fiona": ["finance_ro"], "mia": []}
+    assert column(governed, "olga", "drift", "principal", asOf=governed.now.isoformat()) == []
+
+
+def test_a_question_about_the_past_is_never_answered_with_the_present(mesh):
+    assert mesh.refused("olga", "GET", "reports/access", asOf="2020-01-01T00:00Z") == (422, "invalid-filter")
+    assert mesh.browser("olga").get("/reports/drift?on=2027-02-30").status_code == 422

@@ -3,17 +3,14 @@
 from collections import Counter
 from decimal import Decimal
 
-from agreements.provisioning.models import Pass
 from compliance.dashboard.charts import Chart, Point, Series, apart
 from compliance.dashboard.figures import BAD, GOOD, PLAIN, UNKNOWN, WARN, Figure, Rows, number, typical_time
 from compliance.dashboard.panels import Panel, Scope
 from compliance.dashboard.periods import months
-from compliance.reports import changes
+from compliance.reports import changes, readers
 from compliance.reports.access import IN_FORCE, TOOK, UNREMOVED
 from compliance.reports.filters import NONE
-from compliance.reports.report import parties
 from contracts.spec.classification import LEVELS, RESTRICTED
-from meshgov.core.connections.models import Connection
 from meshgov.core.words import counted
 
 MONTHS, MOST_CURRENCIES = 6, 3
@@ -59,19 +56,13 @@ def restricted_access(scope: Scope) -> Panel:
 
 
 def _unexplained(scope: Scope, drift: Rows) -> Figure:
-    label, wanted = "Drift", parties(scope.actor, scope.asked)
-    ids = {
-        one.id
-        for one in Connection.objects.all()
-        if all(p.teams.keys() & (one.owners | one.team_principals) or p.id in one.user_principals for p in wanted)
-    }
-    errors = Pass.objects.filter(connection_id__in=ids).exclude(observed_at=None).values_list("error", flat=True)
-    if not (errors or drift.count):
+    label, observed = "Drift", readers.observations(scope.actor, scope.asked)
+    if not (drift.count or any(one.seen_at for one in observed)):
         return Figure(label, UNKNOWN, drift, PLAIN, "Not observed")
     if drift.count:
         tone, verdict = WARN, counted(len({(row["connection"], row["principal"]) for row in drift.rows}), "login")
     else:
-        tone, verdict = (GOOD, "None") if list(errors) == [""] * len(ids) else (WARN, "Not up to date")
+        tone, verdict = (GOOD, "None") if all(one.is_current for one in observed) else (WARN, "Not up to date")
     return Figure(label, f"{drift.count:,}", drift, tone, verdict, "with no agreement")
 
 

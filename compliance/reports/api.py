@@ -5,9 +5,10 @@ from urllib.parse import quote
 from django.http import HttpResponse
 from drf_spectacular.utils import OpenApiParameter
 
-from compliance.reports import monitoring
+from compliance.reports import monitoring, readers
 from compliance.reports.catalogue import REPORTS, report
-from compliance.reports.report import SHOWN
+from compliance.reports.report import SHOWN, Asked
+from meshgov.core.actors import Actor
 from meshgov.core.errors import Invalid
 from meshgov.core.values import Json
 from meshgov.core.web.api import Endpoint
@@ -34,6 +35,12 @@ def _public(rows: list[Json]) -> Iterator[Json]:
     return ({key: value for key, value in row.items() if key != SHOWN} for row in rows)
 
 
+def _stale(name: str, actor: Actor, asked: Asked) -> list[str]:
+    if name in ("readers", "drift"):
+        return [one.connection_id for one in readers.observations(actor, asked) if not one.is_current]
+    return [row["connection"] for row in monitoring.not_current(actor, asked)] if name == "coverage" else []
+
+
 class OneReport(Endpoint):
     @lists(
         None,
@@ -45,7 +52,7 @@ class OneReport(Endpoint):
     def get(self, _: object, name: str) -> HttpResponse:
         """Compliance and administrators see all rows, others those of their own teams.
 
-        For `coverage`, the header `stale-connections` names those whose tables are not known as they are now.
+        For `coverage`, `readers` and `drift`, the header `stale-connections` names those that were not read lately.
         """
         found, asked = report(name), self.request.query_params.dict()
         if self.param("format") not in ("", "json", "csv"):
@@ -54,6 +61,6 @@ class OneReport(Endpoint):
             response = found.download(name, self.actor, asked)
         else:
             response = self.page(found.select(self.actor, asked), _public)
-        if name == "coverage" and (stale := monitoring.not_current(self.actor, asked)):
-            response["stale-connections"] = ", ".join(quote(row["connection"], safe="") for row in stale)
+        if stale := _stale(name, self.actor, asked):
+            response["stale-connections"] = ", ".join(quote(id, safe="") for id in stale)
         return response

@@ -7,6 +7,7 @@ from django.http import HttpResponse
 
 from compliance.reports.filters import Filter
 from meshgov.core.actors import Actor
+from meshgov.core.errors import Invalid
 from meshgov.core.log.events import stamp
 from meshgov.core.sheets import to_csv
 from meshgov.core.teams.models import MEMBER
@@ -49,6 +50,8 @@ class Report:
     # The rows that this actor may see, under those filters that are not among `filters`.
     rows: Callable[[Actor, Asked], Iterable[Json]]
     filters: Sequence[Filter] = ()
+    # Whether it takes `asOf`.
+    has_past: bool = False
 
     def narrowed(self, rows: Iterable[Json], asked: Asked) -> Iterable[Json]:
         for one in self.filters:
@@ -57,6 +60,9 @@ class Report:
         return rows
 
     def select(self, actor: Actor, asked: Asked) -> Iterable[Json]:
+        if asked.get("asOf") and not self.has_past:
+            detail = "Only readers and drift take asOf. For past agreements, give it to /api/access or /api/map."
+            raise Invalid("invalid-filter", detail, field="asOf")
         return self.narrowed(self.rows(actor, asked), asked)
 
     def download(self, name: str, actor: Actor, asked: Asked) -> HttpResponse:

@@ -1,11 +1,8 @@
-import contextlib
-from datetime import date
-
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
-from agreements.provisioning.models import Pass
-from compliance.reports import monitoring
+from agreements.api import instant
+from compliance.reports import filters, monitoring, readers
 from compliance.reports.catalogue import GROUPS, REPORTS, report
 from compliance.reports.report import Asked
 from contracts.models import Contract, Product
@@ -21,8 +18,8 @@ _NOT_FILTERS = ("page", "format")
 
 def show(request: HttpRequest, name: str = "access") -> HttpResponse:
     found, actor, asked, day = report(name), actor_of(request), request.GET.dict(), None
-    with contextlib.suppress(ValueError):
-        day = date.fromisoformat(asked.get("on", ""))
+    if asked.get("on"):
+        day = filters.day("on", asked["on"])
         asked["asOf"] = f"{day}T23:59:59.999999Z"
     if asked.get("format") == "csv":
         return found.download(name, actor, asked)
@@ -40,6 +37,7 @@ def show(request: HttpRequest, name: str = "access") -> HttpResponse:
         "contracts": dict(Contract.objects.values_list("id", "name")),
         "this_month": f"{clock.now():%Y-%m}",
         "day": day,
+        "as_of": instant(asked["asOf"]) if asked.get("asOf") else None,
     }
     template = "readers" if name == "drift" else name
     return render(request, f"compliance/{template}.html", context | _caveats(name, actor, asked))
@@ -47,8 +45,8 @@ def show(request: HttpRequest, name: str = "access") -> HttpResponse:
 
 def _caveats(name: str, actor: Actor, asked: Asked) -> Json:
     """What a page needs in order to say that its rows may not be the whole truth."""
-    connections = list(Connection.objects.values_list("id", flat=True))
     if name in ("drift", "readers"):
-        passes = Pass.objects.filter(connection_id__in=connections).defer("principals")
-        return {"connections": connections, "passes": passes}
+        offered = [one.id for one in readers.connections(actor, {"asOf": asked.get("asOf", "")})]
+        return {"connections": offered, "observations": readers.observations(actor, asked)}
+    connections = list(Connection.objects.values_list("id", flat=True))
     return {"connections": connections, "stale": monitoring.not_current(actor, asked) if name == "coverage" else []}
