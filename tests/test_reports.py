@@ -230,3 +230,26 @@ def test_past_drift_outlives_its_connection(governed, warehouse):
 def test_a_question_about_the_past_is_never_answered_with_the_present(mesh):
     assert mesh.refused("olga", "GET", "reports/access", asOf="2020-01-01T00:00Z") == (422, "invalid-filter")
     assert mesh.browser("olga").get("/reports/drift?on=2027-02-30").status_code == 422
+
+
+def test_whoever_takes_a_deleted_agreements_id_gets_none_of_its_rows(mesh):
+    mesh.approved(columns="amount Note")
+    mesh.propose()
+    mesh.ok("paula", "PUT", "datacontracts/orders", mesh.contract("3.0.0", ["Note"]), emergency="A leak")
+    (incident,) = mesh.ok("olga", "GET", "incidents")
+    mesh.ok("olga", "POST", f"incidents/{incident['id']}/close", {"reason": "Dealt with"})
+    mesh.ok("paula", "DELETE", "access/a1")
+    mesh.work(days=1)
+    mesh.approved(columns="order_id", team="finance")
+    for name, count in (("changes", 2), ("incidents", 1)):
+        assert [len(mesh.ok(who, "GET", f"reports/{name}")) for who in ("mia", "fiona")] == [count, 0], name
+
+
+def test_a_person_sees_only_the_promises_of_their_own_use_of_an_id(mesh):
+    for who in ("carl", "mia"):
+        mesh.ok(who, "PUT", "access/a1", mesh.body(principal=None) | {"consumer": {"userId": f"{who}@example.com"}})
+        times = {"began_at": mesh.now, "ended_at": mesh.now + timedelta(hours=1)}
+        Promise.objects.create(contract_id="orders", team_id="checkout", access_id="a1", kind=who, objective=9, **times)
+        mesh.ok(who, "DELETE", "access/a1")
+        mesh.now += timedelta(hours=2)
+    assert [column(mesh, who, "sla", "property") for who in ("carl", "mia")] == [["carl"], ["mia"]]

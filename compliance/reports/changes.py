@@ -1,7 +1,7 @@
 """Breaking changes: those that the gate stopped, those that were announced, and those forced in an emergency."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
 from agreements.gate.events import GateOverridden
@@ -10,6 +10,7 @@ from agreements.models import Agreement
 from agreements.queries import consumed_by
 from compliance.dashboard.models import Stop
 from compliance.reports import filters
+from compliance.reports.consumers import Consumed
 from compliance.reports.report import Asked, Report, parties, time_of
 from contracts.changes.catalogue import BREAKING
 from contracts.events import DataContractUpdated, Finding
@@ -74,16 +75,23 @@ def _forced() -> Iterator[Json]:
         yield _row(recorded.time, FORCED, event.id, version.team_id, event.version, affected=affected, **facts)
 
 
+def _concerns(party: Actor) -> Callable[[Json], bool]:
+    notices = Notice.objects.filter(agreement__in=Agreement.objects.filter(consumed_by(party)))
+    told, consumed = set(notices.values_list("proposal_id", flat=True)), Consumed(party)
+
+    def test(row: Json) -> bool:
+        at = datetime.fromisoformat(row["at"])
+        # What was stopped never reached a consumer, and is the provider's own affair.
+        was_forced = row["outcome"] == FORCED and consumed.any_of(row["affected"], at, at)
+        return party.belongs_to(row["teamId"]) or row["proposalId"] in told or was_forced
+
+    return test
+
+
 def _rows(actor: Actor, asked: Asked) -> list[Json]:
     rows = [*_stopped(), *_announced(), *_forced()]
     for party in parties(actor, asked):
-        consumed = set(Agreement.objects.filter(consumed_by(party)).values_list("id", flat=True))
-        # What was stopped never reached a consumer, and is the provider's own affair.
-        rows = [
-            row
-            for row in rows
-            if party.belongs_to(row["teamId"]) or (row["outcome"] != STOPPED and consumed.intersection(row["affected"]))
-        ]
+        rows = list(filter(_concerns(party), rows))
     return sorted(rows, key=lambda row: row["at"])
 
 

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
-from agreements.models import Agreement
-from agreements.queries import consumed_by
 from compliance.incidents.events import CHECKS, FORCED, UNREACHABLE
 from compliance.incidents.models import OPEN, RESOLVED, Incident
 from compliance.reports import filters
+from compliance.reports.consumers import Consumed
 from compliance.reports.report import Asked, Report, parties, seconds_of, time_of
 from meshgov.core.actors import Actor
 from meshgov.core.connections.models import Connection
@@ -17,10 +16,12 @@ KINDS = {CHECKS: "Failing checks", UNREACHABLE: "Unreachable platform", FORCED: 
 
 def _concerns(party: Actor) -> Callable[[Incident], bool]:
     """Its own contracts, the platforms that hold its tables, and whatever hit one of its agreements."""
-    consumed = set(Agreement.objects.filter(consumed_by(party)).values_list("id", flat=True))
+    consumed = Consumed(party)
     owned = {id for id, owners in Connection.objects.values_list("id", "owners") if party.teams.keys() & owners}
     return lambda one: (
-        party.belongs_to(one.team_id) or one.connection_id in owned or not consumed.isdisjoint(one.ever_affected)
+        party.belongs_to(one.team_id)
+        or one.connection_id in owned
+        or consumed.any_of(one.ever_affected, one.opened_at, one.resolved_at)
     )
 
 

@@ -9,6 +9,7 @@ from agreements.queries import consumed_by
 from compliance.levels import attainment
 from compliance.levels.models import MET, MISSED, UNKNOWN, Promise
 from compliance.reports import filters
+from compliance.reports.consumers import Consumed
 from compliance.reports.report import Asked, Report, concerning
 from meshgov.core import clock
 from meshgov.core.actors import Actor
@@ -21,7 +22,9 @@ def _gives_or_was_given(party: Actor) -> Q:
     """A contract's own promises are given to whoever has an agreement on it."""
     consumed = Agreement.objects.filter(consumed_by(party))
     standard = Q(access_id="", contract_id__in=consumed.filter(state__in=BINDING).values("contract_id"))
-    personal = Q(consumer_team="", access_id__in=consumed.filter(consumer_team="").values("id"))
+    maybe = Promise.objects.filter(consumer_team="", access_id__in=consumed.filter(consumer_team="").values("id"))
+    own = Consumed(party)
+    personal = Q(id__in=[p.id for p in maybe.defer("memory") if own.any_of([p.access_id], p.began_at, p.ended_at)])
     return Q(team_id__in=party.teams) | Q(consumer_team__in=party.teams) | standard | personal
 
 
