@@ -216,3 +216,27 @@ def test_a_version_that_is_forced_past_the_gate_and_two_policies_is_one_incident
     assert incident["affected"] == ["a1"]
     pages = (mesh.browser("carl").get(path).content for path in ("/contracts/orders", "/incidents/INC-1"))
     assert all(b"primary key" in page.lower() for page in pages)
+
+
+def test_only_a_run_of_the_same_rows_and_column_repairs(mesh):
+    post(mesh)
+    post(mesh, "passed", scope="where amount > 0")
+    post(mesh, "passed", field="Note")
+    assert len(opened(mesh)) == 1
+    post(mesh, "passed", server="prod")
+    post(mesh, scope="where day = '2027-01-30'")
+    post(mesh, "passed", scope="where day = '2027-01-31'")
+    assert [one["cause"] for one in mesh.ok("carl", "GET", "incidents")] == ["repaired"] * 2
+
+
+def test_a_value_in_the_name_of_a_posted_check_stays_out_of_the_log(mesh):
+    check = {"type": "custom", "name": "email is not kim@example.com", "model": "orders", "result": "failed"}
+    mesh.ok("paula", "POST", "test-results", {"dataContractId": "orders", "checks": [check]})
+    assert [one["name"] for one in opened(mesh)[0]["checks"]] == ["email is not ***"]
+
+
+def test_the_team_that_takes_a_product_over_hears_of_its_incident(broken):
+    broken.connect(owners={"checkout": ["sales"], "finance": ["sales"]})
+    broken.ok("admin", "POST", "dataproducts/orders/handover", {"teamId": "finance"})
+    broken.look()
+    assert ([one["teamId"] for one in broken.incidents()], "fiona" in broken.told(BROKEN)) == (["finance"], True)

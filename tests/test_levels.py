@@ -6,7 +6,7 @@ import pytest
 
 from compliance.levels import attainment, judging, promises, terms
 from compliance.levels.models import Promise
-from compliance.monitors import shifts, timing
+from compliance.monitors import probing, shifts, timing
 from contracts.spec.model import Contract
 from contracts.spec.references import References
 from tests.support.servers import eventually
@@ -163,8 +163,11 @@ def judged(stated, looks):
         ),
         # A day is skipped, and the next one's load comes as usual.
         (level("timeOfAvailability", "6:00 UTC"), [(6.1, 4), (30.1, 4), (52, 52), (54.1, 52)], "+-++"),
-        (level("retention", 10, "d"), [(0, 0, -300), (24, 0, -100), (48, 0, -90), (49, 0, -100)], "++-+"),
+        (level("retention", 10, "d"), [(0, 0, -300), (24, 0, -150), (48, 0, -140), (49, 0, -150)], "++-+"),
         (level("retention", 10, "d"), [(0, 0, None), (1, 0, 0), (2, 0, None), (300, 0, None)], "++-+"),
+        # A table that is purged as it should be, and then emptied, or purged far too much.
+        (level("retention", 10, "d"), [(0, 0, -240), (24, 24, -216), (25, None, None)], "++-"),
+        (level("retention", 10, "d"), [(0, 0, -240), (24, 24, -24)], "+-"),
     ],
 )
 def test_each_kind_of_level_over_time(stated, looks, verdicts):
@@ -221,3 +224,33 @@ def test_ordinary_growth_is_no_shift_and_a_new_unit_is(seed):
         assert list(shifts.between(profile(old), profile(grown))) == []
     for changed in ([value and value * 1.609 for value in old], old + [value and value / 100 for value in draw(100)]):
         assert [shift.name for shift in shifts.between(profile(old), profile(changed))] == ["keeps its scale"]
+
+
+def test_a_single_failed_look_is_no_available_time(timed):
+    timed.promise(columns=[AT], slaProperties=[level("availability", 99.9)])
+    with timed.warehouse.cluster.connect() as server:
+        for right in ("NOLOGIN", "LOGIN"):
+            server.execute(f"ALTER ROLE steward {right}")
+            timed.look()
+    assert (months(timed)["2027-01", "availability", None]["metSeconds"], timed.incidents("")) == (0, [])
+
+
+def test_a_query_that_hangs_rests_before_it_is_tried_again(timed, monkeypatch, settings):
+    settings.MESHGOV_MONITOR_SECONDS = 5
+    timed.promise(columns=[AT], slaProperties=[level("latency", 1, "d")])
+    monkeypatch.setattr(probing, "QUICK_SECONDS", 1)
+    with timed.warehouse.connect() as database, database.transaction():
+        database.execute("LOCK sales.orders")
+        timed.work(seconds=5)
+    timed.work(seconds=5)
+    assert timed.monitor()["levels"]["status"] == "not-run"
+    timed.work(minutes=3)
+    assert timed.monitor()["levels"]["status"] == "passed"
+
+
+def test_the_year_one_is_late_data_like_any_other(timed):
+    timed.sql("UPDATE sales.orders SET at = '0001-01-01'")
+    timed.promise(columns=[AT], slaProperties=[level("frequency", 1, "min"), {"property": "retention", "value": "P1Y"}])
+    timed.look(3)
+    assert timed.failing() == [("frequency", "at")]
+    assert "Give it an element" in timed.page("carl", "/contracts/orders/health")

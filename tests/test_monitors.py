@@ -7,6 +7,7 @@ from compliance.monitors import inventory, looking, planning
 from compliance.monitors.models import Spent
 from meshgov.core.actors import OPERATOR
 from meshgov.core.log.integrity import rebuild
+from meshgov.core.work import runner, schedule
 from tests.support.mesh import projections
 from tests.support.platforms import govern
 from tests.support.servers import eventually
@@ -285,3 +286,61 @@ def test_files_in_a_bucket_are_watched_too(empty, aws):
     aws.s3.delete_object(Bucket="lake", Key="sales/orders/1.csv")
     mesh.look()
     assert ("presence", None) in mesh.failing()
+
+
+def test_a_new_version_is_not_healthy_on_the_scan_of_the_old_one(watched):
+    watched.work()
+    watched.publish("1.1.0")
+    runner.run_due(schedule.SLOW, leaving=("monitor-scan",))
+    assert (watched.monitor()["rows"]["status"], watched.monitor()["health"]) == ("waiting", "unknown")
+
+
+def test_a_server_that_is_offered_and_not_watched_needs_the_teams_own_run(watched):
+    covered, product = watched.contract()["servers"][0], watched.product()
+    product["outputPorts"][0]["customProperties"].append({"property": "server", "value": "prod"})
+    watched.ok("paula", "PUT", "dataproducts/orders", product)
+    servers = [covered | {"server": "dev"}, covered | {"database": "elsewhere"}]
+
+    def health():
+        return {one["health"] for one in watched.ok("fiona", "GET", "monitors")}
+
+    watched.promise("2.0.0", servers=servers)
+    assert health() == {"unknown"}
+    run = {"dataContractId": "orders", "server": "prod", "checks": [{"type": "presence", "result": "passed"}]}
+    watched.ok("paula", "POST", "test-results", run)
+    assert health() == {"healthy"}
+    watched.work(minutes=1)
+    watched.promise("2.1.0", servers=servers)
+    assert health() == {"unknown"}
+
+
+@pytest.mark.parametrize(("change", "minutes"), [({}, 120), ({"without": ["amount"]}, 0)])
+def test_dropping_a_failing_check_or_its_column_is_no_repair(watched, change, minutes):
+    watched.sql("INSERT INTO sales.orders (amount) VALUES (-1)")
+    watched.promise(columns=[AMOUNT])
+    watched.connect(queryMinutes=minutes)
+    watched.promise("2.0.0", **change)
+    assert [one["cause"] for one in watched.incidents("")] == ["unwatched"]
+
+
+def test_a_rule_with_a_long_answer_hides_no_other_check(watched):
+    long = {"type": "sql", "query": "SELECT string_agg(order_id, ',') FROM {object}", "mustBe": "none"}
+    watched.sql("INSERT INTO sales.orders (order_id, amount) SELECT md5(n::text), -1 FROM generate_series(1, 400) n")
+    watched.promise(columns=[AMOUNT, {"name": "Note", "quality": [long]}])
+    assert watched.failing() == [("minimum", "amount"), ("sql", "Note")]
+
+
+def test_the_names_of_meshgovs_own_checks_survive_masking(watched):
+    options = {"minLength": 1, "maxLength": 9, "pattern": "^[A-Z]", "format": "email"}
+    key = {"logicalType": "string", "primaryKey": True, "physicalType": "varchar(9)", "logicalTypeOptions": options}
+    limits = {"logicalType": "integer", "logicalTypeOptions": {"exclusiveMaximum": 99, "multipleOf": 2}}
+    listed = {"name": "Note", "enum": [{"value": "gift"}], "quality": [{"metric": "nullValues", "mustBe": 0}]}
+    watched.promise(columns=[AMOUNT, key | {"name": "email"}, limits | {"name": "margin"}, listed])
+    own, others = (watched.ok(who, "GET", "test-results")[0]["checks"] for who in ("paula", "carl"))
+    assert [check["name"] for check in others] == [check["name"] for check in own]
+
+
+def test_a_path_cannot_lead_out_of_the_teams_folder(empty, aws):
+    mesh = Watching(govern(empty, aws))
+    mesh.promise("2.0.0", servers=[{"server": "prod"} | aws.server | {"location": "s3://lake/sales/{a/../../hr/}"}])
+    assert "may not hold .." in mesh.monitor()["obstacle"]

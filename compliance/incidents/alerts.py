@@ -83,7 +83,12 @@ def _alert(incident: Incident, title: str, contract: Contract | None) -> None:
 
     agreements, providers = _agreements(incident.affected), _providers(incident)
     whom = listed(dict.fromkeys(row.consumer for row in named(agreements)))
-    say(providers, incident.checks, f"It affects {whom}." if whom else "No agreement reads what fails.", "provider")
+    say(
+        providers,
+        incident.checks,
+        f"It affects {whom}." if whom else "No agreement reads what fails.",
+        f"by {incident.team_id}",
+    )
     by_consumer = defaultdict[str, list[Agreement]](list)
     for agreement in agreements:
         by_consumer[agreement.consumer_user or agreement.consumer_team].append(agreement)

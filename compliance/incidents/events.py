@@ -26,6 +26,8 @@ class Failure(Shape):
     reason: str = ""
     failed_number: int | None = None
     total_number: int | None = None
+    # It was found in a part of the rows.
+    is_partial: bool | None = None
     # Where it was promised to these agreements alone.
     access_ids: list[str] | None = None
 

@@ -12,7 +12,6 @@ from contracts import queries as registry
 from contracts.events import TestResultsCreated
 from contracts.runs import queries as runs
 from contracts.runs.report import FAILED, PASSED, WARNING
-from meshgov.core.actors import SYSTEM
 from meshgov.core.connections.events import ConnectionDeleted
 from meshgov.core.log.commands import Tx
 from meshgov.core.log.events import Recorded
@@ -69,20 +68,21 @@ def judge_posted_run(tx: Tx, recorded: Recorded[TestResultsCreated]) -> None:
     run, contract = runs.run(recorded.event.id), registry.contract(recorded.event.data_contract_id)
     if not (run.result == FAILED or queries.of_checks(contract.id)) or not run.is_live:
         return
+    known = [server.server for server in contract.version.spec.servers]
     earlier = (
         runs.summaries(contract.id)
-        .exclude(posted_by=SYSTEM.id)
         .exclude(pk=run.pk)
-        .filter(server=run.server, is_live=True)
+        .filter(server__in=(run.server, "") if run.server else [*known, ""], is_live=True)
     )
     # A run that arrives late says nothing about now.
     if earlier.filter(ended_at__gt=run.ended_at).exists():
         return
     well = earlier.filter(result__in=(PASSED, WARNING)).values_list("ended_at", flat=True).first()
     report = runs.mask(contract, run.version).for_others(run.report)
+    only = known[0] if len(known) == 1 else None
     for server in dict.fromkeys(check.server for check in report.checks) or [None]:
         checks = [check for check in report.checks if check.server == server]
         part = report.model_copy(update={"checks": checks, "result": PASSED}).judged() if server else report
-        if runs.is_served(name := server or report.server, contract):
+        if runs.is_served(name := server or report.server or only, contract):
             found = tracking.failures_in(part, POSTED, name)
-            tracking.note(tx, contract, POSTED, name, found, tracking.undecided_by(part), well)
+            tracking.note(tx, contract, POSTED, name, found, tracking.fates_by(part), well)

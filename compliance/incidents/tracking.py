@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 
 from compliance.incidents import events, queries, reach
-from compliance.incidents.events import PLATFORM, REPAIRED, ROWS, SCHEMA, Failure
+from compliance.incidents.events import PLATFORM, POSTED, REPAIRED, ROWS, SCHEMA, UNWATCHED, Failure
 from compliance.incidents.models import Incident
 from contracts import queries as registry
 from contracts.models import Contract
@@ -14,6 +14,8 @@ from meshgov.core.connections.models import Connection
 from meshgov.core.log.commands import Tx
 
 MAX_FAILURES, MAX_TEXT = 500, 300
+# Why an earlier failure is over. None if it is not.
+Fate = Callable[[Failure], str | None]
 
 
 def failures_in(report: Report, source: str, server: str | None) -> list[Failure]:
@@ -23,7 +25,7 @@ def failures_in(report: Report, source: str, server: str | None) -> list[Failure
     if failed[MAX_FAILURES:] or (report.result == FAILED and not failed):
         reason = f"{len(failed) - MAX_FAILURES:,} further checks fail" if failed else "the run is reported as failed"
         found.append(Failure(source=source, type="run", name="passes its checks", server=server, reason=reason))
-    return found
+    return [failure.model_copy(update={"is_partial": True}) for failure in found] if report.scope else found
 
 
 def as_failure(check: Check, source: str, server: str | None) -> Failure:
@@ -40,22 +42,33 @@ def as_failure(check: Check, source: str, server: str | None) -> Failure:
     )
 
 
-def undecided_by(report: Report) -> Callable[[Failure], bool]:
-    """Whether the report leaves an earlier failure open: what could not be checked has not been repaired."""
+def fates_by(report: Report) -> Fate:
+    """What could not be checked has not been repaired."""
     results = {as_failure(check, "", None).subject: check.result for check in report.checks}
+    seen = {(check.model, check.field) for check in report.checks}
     blind = {
         (check.model, check.field)
         for check in report.checks
-        if check.result != PASSED and (check.type == "presence" or (check.result == ERROR and not check.field))
+        if check.result != PASSED and (check.type == "presence" or (check.result == ERROR and not check.model))
     }
 
-    def is_undecided(failure: Failure) -> bool:
+    def fate(failure: Failure) -> str | None:
+        # That some rows are well says nothing of those that failed.
+        if report.scope and not failure.is_partial and failure.type != "presence":
+            return None
         if result := results.get(failure.subject):
-            return result in (ERROR, SKIPPED)
-        places = {(None, None), (failure.model, None), (failure.model, failure.field)}
-        return bool(report.scope or places & blind) or report.result == ERROR
+            return None if result in (ERROR, SKIPPED) else REPAIRED
+        if blind & {(None, None), (failure.model, None), (failure.model, failure.field)}:
+            return None
+        # These two have no check that passes.
+        if failure.type in ("unknown", "run"):
+            return None if report.result == ERROR else REPAIRED
+        is_left_out = bool(failure.model) and (failure.model, failure.field) not in seen
+        if failure.source == POSTED and (is_left_out or report.scope or report.result == ERROR):
+            return None
+        return UNWATCHED
 
-    return is_undecided
+    return fate
 
 
 def note(
@@ -64,19 +77,21 @@ def note(
     source: str,
     server: str | None,
     found: Sequence[Failure],
-    is_undecided: Callable[[Failure], bool],
+    fate: Fate,
     well_at: datetime | None,
 ) -> bool:
     """What one finder found on one server takes the place of what it found before. True if anything of its fails."""
     incident = queries.of_checks(contract.id)
-    new = {failure.identity: failure for failure in found}
-    kept = [
-        new.pop(old.identity, old)
-        for old in (incident.checks if incident else ())
-        if (old.source, old.server) != (source, server) or old.identity in new or is_undecided(old)
-    ]
+    new, kept, causes = {failure.identity: failure for failure in found}, [], set()
+    for old in incident.checks if incident else ():
+        if (old.source, old.server) != (source, server) or old.identity in new or not (cause := fate(old)):
+            kept.append(new.pop(old.identity, old))
+        else:
+            causes.add(cause)
+    # Under the same version, a check is gone only because its fault is, as with a table that was missing.
+    was_dropped = incident and causes == {UNWATCHED} and contract.version.position > incident.position
     failures = _once([*kept, *new.values()])
-    settle(tx, contract, incident, failures, REPAIRED, well_at)
+    settle(tx, contract, incident, failures, UNWATCHED if was_dropped else REPAIRED, well_at)
     return any((failure.source, failure.server) == (source, server) for failure in failures)
 
 
@@ -132,9 +147,9 @@ def drop(tx: Tx, contract_id: str, is_gone: Callable[[Failure], bool]) -> None:
     """Takes out the failures that nothing will check again, and follows a change of readers."""
     if incident := queries.of_checks(contract_id):
         if contract := registry.contracts().filter(id=contract_id).first():
-            settle(tx, contract, incident, [one for one in incident.checks if not is_gone(one)], events.UNWATCHED)
+            settle(tx, contract, incident, [one for one in incident.checks if not is_gone(one)], UNWATCHED)
         else:
-            resolve(tx, incident, events.UNWATCHED)
+            resolve(tx, incident, UNWATCHED)
 
 
 def note_unreachable(tx: Tx, connection: Connection, reason: str, well_at: datetime | None) -> None:

@@ -33,7 +33,7 @@ def _latency(look: _Look) -> Verdict:
 def _loaded_since(look: _Look, since: datetime, missed: str) -> Verdict:
     """A load shows as a newest value that has moved on. It came after the look before, and not before that value."""
     memory = look.promise.memory
-    if look.newest and ("watched" in memory and look.newest > memory.get("newest", look.newest - _DAY)):
+    if look.newest and "watched" in memory and ("newest" not in memory or look.newest > memory["newest"]):
         memory["earliest"], memory["latest"] = memory["looked"], look.now
     memory.setdefault("watched", look.now)
     memory.pop("newest", None)
@@ -61,14 +61,17 @@ def _time_of_availability(look: _Look) -> Verdict:
 
 
 def _retention(look: _Look) -> Verdict:
-    """A young table holds little, and has lost nothing. So it is missed only when data that was seen goes too soon."""
-    memory, seen = look.promise.memory, look.promise.memory.get("oldest")
+    """A young table holds little, and has lost nothing. So it is missed only when data that was there goes too soon."""
+    memory, oldest = look.promise.memory, look.oldest
     # Calendar months and years are up to a few days shorter than their average.
     kept_from = look.now - look.span + min(look.span / 12, 3 * _DAY)
-    if seen and seen > kept_from and (look.oldest is None or look.oldest > seen):
+    seen = [moment for moment in (memory.get("oldest"), memory.get("newest")) if moment]
+    is_lost = any(moment > kept_from and (oldest is None or oldest > moment) for moment in seen)
+    # What lay between the two is not known, so only a purge that cuts deep into the period counts.
+    is_deep = bool(seen and oldest and oldest > max(seen[0], kept_from + look.span / 4))
+    if is_lost or is_deep:
         return Verdict(False, f"the oldest data was removed before the promised {look.promise.target} had passed")
-    memory.pop("oldest", None)
-    memory |= {"oldest": look.oldest} if look.oldest else {}
+    look.promise.memory = {"oldest": oldest, "newest": look.newest} if oldest and look.newest else {}
     return Verdict(True)
 
 

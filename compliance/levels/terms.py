@@ -90,6 +90,7 @@ def of(level: ServiceLevel, contract: Contract, references: References) -> Itera
         objective = 100 if kind in ENDS else float(bound or DEFAULT_OBJECTIVE)
         yield Term(kind, "", target, objective, bound, unread)
         return
-    for path in _elements(level, references):
+    # The column that tells how fresh a row is may well change, which would look like a loss.
+    for path in references.elements(level) or [""] if kind == RETENTION else _elements(level, references):
         unplaced = "" if path in contract.by_path else "It names no column of times. Give it an element."
         yield Term(kind, path, target, _objective(level), bound, unread or unplaced)

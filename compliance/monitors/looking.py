@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from datetime import datetime, timedelta
+from functools import partial
 
 from agreements.models import Agreement
 from compliance.incidents import queries as incidents
@@ -13,7 +14,7 @@ from compliance.monitors import budget, coverage, findings, inventory, planning,
 from compliance.monitors.inventory import Tables
 from compliance.monitors.models import Look, Stage
 from compliance.monitors.probe import orders
-from compliance.monitors.probing import NotRun, Probing
+from compliance.monitors.probing import Probing
 from compliance.monitors.targets import Target
 from contracts.runs import queries as runs
 from contracts.runs.report import FAILED, PASSED, WARNING
@@ -94,11 +95,11 @@ def _note_return(tx: Tx, connection_id: str) -> None:
 def _unreached(connection: Connection, last: Look, watched: list[Target], error: MeshError, now: datetime) -> datetime:
     last.tried_at, last.failures, last.error = now, last.failures + 1, error.detail
     last.save()
+    promises.note_outage([target.watch for target in watched], UNREACHED, clock.now())
     if last.failures == 1:
         return clock.now() + min(timing.interval(), CONFIRM_AFTER)
     _note_outage(SYSTEM, connection, _OUTAGES[error.code], last.reached_at)
     findings.not_run([one.watch.stage(kind) for one in watched for kind in (SCHEMA, LEVELS)], UNREACHED, now)
-    promises.note_outage([target.watch for target in watched], UNREACHED, clock.now())
     return clock.now() + timing.interval()
 
 
@@ -136,28 +137,27 @@ def _check_schemas(connection: Connection, watched: list[Target], tables: Tables
     with Probing(connection) as probing:
         while left and (len(left) > len(others) or time.monotonic() < until):
             target, stage, key = left.pop(0)
-            try:
-                verdicts[target.watch] = _check_schema(probing, target, stage, key, readers[target.contract.id])
-            except NotRun as why:
-                findings.not_run([stage], str(why), clock.now())
-                verdicts[target.watch] = promises.Verdict(None, str(why))
+            check = partial(_check_schema, probing, target, stage, key, readers[target.contract.id], verdicts)
+            if why := findings.apart(stage, probing, check):
+                verdicts[target.watch] = promises.Verdict(None, why)
     promises.note_availability(verdicts, clock.now())
     return not left
 
 
 def _check_schema(
-    probing: Probing, target: Target, stage: Stage, key: str, readers: list[Agreement]
-) -> promises.Verdict:
+    probing: Probing, target: Target, stage: Stage, key: str, readers: list[Agreement], verdicts: promises.Verdicts
+) -> None:
     began = clock.now()
     report = findings.report_of(probing.ask(orders.SCHEMA, target)["run"], target, readers)
     if report.result not in (PASSED, WARNING):
         report = runs.mask(target.contract, None).for_others(report)
     report = report.model_copy(update={"scope": None})
-    stage.at = stage.tried_at = began
+    stage.at, stage.tried_at, stage.seconds = began, began, 0
     stage.key, stage.result, stage.problem = key, report.result, findings.problem_in(report.checks)
     found = tracking.failures_in(report, SCHEMA, target.server.server)
-    findings.conclude(SYSTEM, target, stage, found, tracking.undecided_by(report))
+    findings.conclude(SYSTEM, target, stage, found, tracking.fates_by(report))
     tables = [check for check in report.checks if check.type == "presence" and not check.field]
     if gone := next((check for check in tables if check.result == FAILED), None):
-        return promises.Verdict(False, f"The table {gone.model} is missing.")
-    return promises.Verdict(all(check.result == PASSED for check in tables) or None, stage.problem)
+        verdicts[target.watch] = promises.Verdict(False, f"The table {gone.model} is missing.")
+    else:
+        verdicts[target.watch] = promises.Verdict(all(one.result == PASSED for one in tables) or None, stage.problem)

@@ -5,15 +5,18 @@ from datetime import datetime, timedelta
 
 from agreements.events import AccessActivated, AccessDeactivated, Switched
 from agreements.models import Agreement
+from compliance.incidents import queries as incidents
 from compliance.incidents import reach, tracking
 from compliance.incidents.events import LEVELS, POSTED, Failure
+from compliance.incidents.models import Incident
 from compliance.levels import promises
 from compliance.levels.models import Promise
 from compliance.monitors import targets
 from compliance.monitors.models import STAGES, Coverage, Found, Look, Spent, Stage, Ticket, Watch
 from contracts import queries as registry
 from contracts.events import ContractSaved, DataContractDeleted
-from contracts.models import Contract
+from contracts.models import Contract, Version
+from contracts.spec import model as spec
 from contracts.spec.model import DRAFT
 from meshgov.core.actors import SYSTEM
 from meshgov.core.connections import queries as connections
@@ -77,7 +80,11 @@ def _plan(tx: Tx, contract_id: str) -> set[str]:
         kept.append(_saved(watch, connection.id if connection and not why else "", why, contract))
     Watch.objects.filter(id__in=[watch.id for watch in stored.values()]).delete()
     promised = promises.sync(contract_id, contract, kept, tx.now)
-    tracking.drop(tx, contract_id, lambda failure: _is_unwatched(failure, contract, kept, promised))
+    if incident := incidents.of_checks(contract_id):
+        earlier = _versions_during(incident)
+        tracking.drop(tx, contract_id, lambda failure: _is_unwatched(failure, contract, kept, promised, earlier))
+        # The contract may have been handed to another team.
+        schedule.now("tell-incident", incident.id)
     if any(watch.connection_id for watch in kept):
         schedule.now("monitor-scan", contract_id)
     return (touched | {watch.connection_id for watch in kept}) - {""}
@@ -95,15 +102,26 @@ def _saved(watch: Watch, connection_id: str, why: str, contract: Contract) -> Wa
     return watch
 
 
-def _is_unwatched(failure: Failure, contract: Contract | None, watches: list[Watch], promised: list[Promise]) -> bool:
+def _versions_during(incident: Incident) -> list[spec.Contract]:
+    published = Version.objects.filter(contract_id=incident.contract_id).exclude(status=DRAFT)
+    first = published.filter(position__lt=incident.position).reverse()[:1]
+    return [version.spec for version in (*first, *published.filter(position__gt=incident.position))]
+
+
+def _is_unwatched(
+    failure: Failure,
+    contract: Contract | None,
+    watches: list[Watch],
+    promised: list[Promise],
+    earlier: list[spec.Contract],
+) -> bool:
     if not contract or not contract.is_offered:
         return True
-    if failure.source == POSTED:
-        earlier = contract.versions.filter(position__lt=contract.version.position).exclude(status=DRAFT).last()
-        return bool(earlier and reach.was_removed(failure, earlier.spec, contract.version.spec))
     if failure.source == LEVELS:
         return failure.identity not in {promises.failure(promise).identity for promise in promised}
-    return not any(watch.server == failure.server and watch.connection_id for watch in watches)
+    if failure.source != POSTED and not any(one.server == failure.server and one.connection_id for one in watches):
+        return True
+    return any(reach.was_removed(failure, version, contract.version.spec) for version in earlier)
 
 
 def forget(connection_id: str) -> None:

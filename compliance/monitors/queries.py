@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import OuterRef, Prefetch, QuerySet, Subquery
 
 from compliance.incidents import queries as incidents
 from compliance.incidents.events import LEVELS, ROWS, SCHEMA
 from compliance.levels import promises, terms
 from compliance.monitors import timing
 from compliance.monitors.models import Look, Stage, Watch
-from contracts.models import Contract
+from contracts.models import Contract, Port
 from contracts.runs.models import Run
 from contracts.runs.report import PASSED, WARNING
 from contracts.spec.model import ACTIVE, DEPRECATED
@@ -43,12 +43,15 @@ def _status(stage: Stage, now: datetime) -> str:
     if stage.kind == ROWS:
         is_late = stage.due_at is not None and now > stage.due_at + SCAN_GRACE
     else:
-        is_late = (last := stage.tried_at or stage.at) is not None and now - last > timing.patience()
+        is_late = (last := stage.tried_at or stage.at) is not None and now - last > timing.patience() + timing.rest(
+            stage
+        )
     if is_late:
         return STOPPED
     if stage.problem and not stage.is_concluded:
         return NOT_RUN
-    return stage.result or WAITING
+    # After a new version, the last result is about another contract.
+    return stage.result if stage.result and stage.tried_at else WAITING
 
 
 @dataclass(frozen=True)
@@ -94,24 +97,33 @@ def health(now: datetime, contract_id: str = "") -> dict[str, str]:
     watched = defaultdict[str, list[Monitor]](list)
     for monitor in monitors(watches(contract_id).exclude(connection_id=""), now):
         watched[monitor.watch.contract_id].append(monitor)
-    posted = _posted(offered, now)
+    posted, unwatched = (
+        _posted(offered, now),
+        set(Watch.objects.filter(connection_id="").values_list("contract_id", "server")),
+    )
+    partly = {id for id, _ in unwatched.intersection(Port.objects.values_list("contract_id", "server"))}
 
     def verdict(id: str) -> str:
         if id in failing or any(monitor.watch.connection_id in unreached for monitor in watched[id]):
             return FAILING
         if watched[id]:
-            return HEALTHY if all(monitor.is_well for monitor in watched[id]) else UNKNOWN
+            is_whole = id not in partly or posted.get(id) == HEALTHY
+            return HEALTHY if is_whole and all(monitor.is_well for monitor in watched[id]) else UNKNOWN
         return posted.get(id, UNMONITORED)
 
     return {id: verdict(id) for id in offered.values_list("id", flat=True)}
 
 
 def _posted(contracts: QuerySet[Contract], now: datetime) -> dict[str, str]:
-    """Where meshgov cannot look itself, a team's own recent run of the live data is the evidence."""
+    """Where meshgov cannot look itself, a team's own recent run of the live version is the evidence."""
     runs = Run.objects.filter(contract_id__in=contracts.values("id"), is_live=True, is_partial=False)
     found = dict.fromkeys(runs.order_by().values_list("contract_id", flat=True).distinct(), UNKNOWN)
-    recent = runs.filter(ended_at__gt=now - POSTED_HOLDS).reverse().values_list("contract_id", "result")
-    return found | {id: HEALTHY if result in (PASSED, WARNING) else UNKNOWN for id, result in recent}
+    since = contracts.filter(id=OuterRef("contract_id")).values("current__saved_at")
+    recent = runs.filter(ended_at__gt=now - POSTED_HOLDS, posted_at__gte=Subquery(since)).reverse()
+    return found | {
+        id: HEALTHY if result in (PASSED, WARNING) else UNKNOWN
+        for id, result in recent.values_list("contract_id", "result")
+    }
 
 
 def stopped(now: datetime) -> list[str]:

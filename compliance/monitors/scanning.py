@@ -89,7 +89,7 @@ def scan(connection: Connection, target: Target, run_id: str) -> Report:
     stage.at, stage.result, stage.seconds = began, _of_rows(report), probing.seconds
     stage.problem = findings.problem_in(public.checks)
     found = [one for one in tracking.failures_in(public, ROWS, server) if not _is_anothers(one, connection)]
-    findings.conclude(SYSTEM, target, stage, found, tracking.undecided_by(public))
+    findings.conclude(SYSTEM, target, stage, found, tracking.fates_by(public))
     if report.result == FAILED:
         schedule.now("monitor-look", connection.id)
     _tell(target, news, readers)

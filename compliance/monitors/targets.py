@@ -1,5 +1,6 @@
 """What is watched: each server of a live contract, as far as a connection assigns its tables to the team."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -43,6 +44,9 @@ def obstacle(contract: Contract, server: spec.Server, connection: Connection | N
         return "The contract describes no table."
     if any("${" in str(value) for value in server.settings.values()):
         return "The server's settings hold a ${VARIABLE}, which only the command line fills in."
+    paths = [str(server.settings.get("location", "")), *(table.physical for table in tables)]
+    if not connection.grants_columns and any(".." in re.split(r"[/{}\[\]]", path) for path in paths):
+        return "A path may not hold .., since it could lead out of the team's folder."
     for place in (located(server, table) for table in tables):
         if not connection.assigns(contract.team_id, *place):
             shown = names.join(*place) if connection.grants_columns else place[0]

@@ -8,7 +8,7 @@ from functools import cached_property
 from contracts import classifications
 from contracts.checks.masking import MASK
 from contracts.runs.redaction import bare, redacted, spellings, words_of
-from contracts.runs.report import ERROR, NOT_RUN, PASSED, SHIFT, Check, Report, Sample
+from contracts.runs.report import ERROR, NOT_RUN, PASSED, SHIFT, SKIPPED, WARNING, Check, Report, Sample
 from contracts.spec.classification import INTERNAL, above
 from contracts.spec.model import Contract, Located
 from meshgov.core import names
@@ -82,8 +82,20 @@ class Mask:
     def for_others(self, report: Report) -> Report:
         """Without values of any column."""
         report = self.for_owners(report)
-        checks = [self._without_values(check).model_copy(update={"samples": None}) for check in report.checks]
+        checks = [
+            self._without_values(check).model_copy(update={"samples": None, "name": self._public(check.name)})
+            for check in report.checks
+        ]
         return report.model_copy(update={"checks": checks, "logs": None})
+
+    def _public(self, name: str | None) -> str | None:
+        """A check's name states a promise, so it may also quote the values that the contract allows."""
+        return name and redacted(name, self._promised)
+
+    @cached_property
+    def _promised(self) -> set[str]:
+        columns = (found.field for version in self.versions for found in version.everything)
+        return {*self.words, *words_of([item.get("value") for column in columns for item in column.enum])}
 
     def _named(self, check: Check, is_headless: bool) -> Check:
         """In a file with no header, the first row's values are reported as the names of unknown columns."""
@@ -102,7 +114,7 @@ class Mask:
         return (check if is_clear else self._without_values(check)).model_copy(update={"samples": samples})
 
     def _without_values(self, check: Check) -> Check:
-        if check.type in (NOT_RUN, SHIFT) and check.value is None:
+        if check.type in (NOT_RUN, SHIFT) and check.result in (SKIPPED, WARNING) and check.value is None:
             return check
         ran = check.result != ERROR
         is_age = ran and bool(_AGES.search(check.type) and self.openness(check.model, check.field))

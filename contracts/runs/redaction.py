@@ -38,6 +38,7 @@ _PLAIN = """
     the their them there these they this thousand time timed timeout timestamp title to too took total twice type unable
     under unexpected unique unknown unsupported up use used user utf-16 utf-8 valid value version warning was week were
     what when where which while whole whose will windows-1252 with within without would written wrong year yet zone
+    false keep most scale share table's true unchanged
 """
 PLAIN = frozenset(word + end for word in _PLAIN.split() for end in ("", "s"))
 
