@@ -35,7 +35,7 @@ def move(tx: Tx, old: Agreement, deal: Deal, basis: Basis) -> None:
         lifecycle.settle(tx, lifecycle.note(tx, new, events.AccessRequested, SYSTEM), new_terms=True)
         return
     dates: Json = {"starts_at": old.starts_at, "ends_at": old.ends_at, "reassess_on": old.reassess_on}
-    if above(basis.level, old.basis.level):
+    if above(basis.exposure, old.basis.exposure):
         dates["reassess_on"] = tx.now.date()
     new = lifecycle.note(tx, new, events.AccessMoved, SYSTEM, revision=old.revision, ceiling=old.ceiling, **dates)
     if old.state == TERMINATING:
@@ -54,6 +54,6 @@ def _approval_holds(old: Agreement, basis: Basis) -> bool:
     """Not if nobody gave one, if the new place needs another, or if it was given only because the old was a sandbox."""
     there, here = covering(old.address), covering(basis.address)
     leaves_sandbox = bool(there and there.is_sandbox) and not (here and here.is_sandbox)
-    is_too_high = leaves_sandbox and above(basis.level, INTERNAL)
+    is_too_high = leaves_sandbox and above(basis.exposure, INTERNAL)
     # Compliance learns of a rise by the reassessment, here as anywhere.
     return not old.inherited and not is_too_high and (ADMIN in old.basis.needs or ADMIN not in basis.needs)

@@ -132,9 +132,9 @@ class History:
         self._ask("carl", "lookalikes", "profiles", "full_name email", "Uploading audiences to an advertising network.")
         self._do("olga", "reject", "lookalikes", "Customers have not agreed to their addresses leaving the company.")
         self._publish("orders", "1.0.1", **_ORDERS_USAGE)
-        self._incident("clicks", "session_id", "is never null", "4,180 values are null", hours=5)
+        self._incident("clicks", missing=4180, hours=5)
         self._on(110)
-        self._incident("churn", "score", "is at least 0", "12 values are below 0", hours=26)
+        self._incident("churn", missing=12, hours=26)
         wider = {"columns": ["orders.placed_at", "orders.amount", "orders.country"]}
         self._do(
             "paula", "approve", self._do("yuki", "amend", "demand", "We now forecast for each country.", terms=wider)
@@ -148,22 +148,8 @@ class History:
 
     def _this_month(self) -> None:
         self._on(60)
-        self._ask(
-            "fiona",
-            "stocktake",
-            "stock",
-            "sku site on_hand",
-            "Valuing the stock for the balance sheet.",
-            product="revenue",
-        )
-        self._ask(
-            "noor",
-            "parcels",
-            "shipments",
-            "order_id carrier delivered_at",
-            "Telling callers where their parcel is.",
-            product="tickets",
-        )
+        self._ask("fiona", "groups", "assortment", "sku category", "Splitting revenue by category.", product="revenue")
+        self._ask("sam", "labels", "assortment", "sku title", "Printing shelf labels.", product="stock")
         self._work()
         self._try_dropping("payments", "fee")
         self._on(40)
@@ -177,9 +163,9 @@ class History:
         )
         self.now += timedelta(hours=19)
         self._do("tomas", "approve", "returns")
-        self._incident("forecast", "expected_units", "is at least 0", "3 values are below 0", hours=2)
+        self._incident("forecast", missing=3, hours=2)
         self._on(15)
-        self._incident("clicks", "page", "is never null", "57 values are null", hours=1)
+        self._incident("clicks", missing=57, hours=1)
         inherited = {
             "provider": {"dataProductId": "orders", "outputPortId": sample.port_of("orders")},
             "consumer": {"teamId": "finance"},
@@ -251,8 +237,8 @@ class History:
                 put_policy(_actor("olga"), policy_id, {"effect": effect})
         self._post("clicks")
         self._post("churn")
-        fault = {"field": "expected_units", "name": "is at least 0", "reason": "8 values are below 0"}
-        self._post("forecast", **({} if self.warehouse else fault))
+        self._post("forecast", missing=0 if self.warehouse else 8)
+        self.now = self.today
 
     def _try_dropping(self, product_id: str, column: str) -> None:
         candidate, owner = self._contract(product_id, "2.0.0", "active", {})
@@ -261,20 +247,26 @@ class History:
         with stops.counting(), contextlib.suppress(Conflict):
             put_contract(owner, product_id, load_value(candidate))
 
-    def _incident(self, product_id: str, field: str, name: str, reason: str, hours: int) -> None:
+    def _incident(self, product_id: str, missing: int, hours: int) -> None:
         self._post(product_id)
-        self._post(product_id, field=field, name=name, reason=reason)
+        self._post(product_id, missing)
         self._work()
         self.now += timedelta(hours=hours)
         self._post(product_id)
 
-    def _post(self, product_id: str, **fault: str) -> None:
+    def _post(self, product_id: str, missing: int = 0) -> None:
         """A sample run from a team's own pipeline, on a platform that meshgov is not connected to."""
         self._later()
-        checks = [{"type": "presence", "name": "is there", "model": product_id, "result": "passed"}]
-        checks += [{"type": "values", "model": product_id, "result": "failed"} | fault] * bool(fault)
+        check = {
+            "type": "required",
+            "name": "has a value",
+            "model": product_id,
+            "field": sample.columns(product_id)[0][0],
+        }
+        fault = {"result": "failed", "reason": f"{missing:,} values are missing", "failedNumber": missing}
+        check |= fault if missing else {"result": "passed"}
         _, owner = self._contract(product_id, "1.0.0", "active", {})
-        post_run(owner, {"dataContractId": product_id, "server": "prod", "checks": checks})
+        post_run(owner, {"dataContractId": product_id, "server": "prod", "checks": [check]})
 
     def _announce(self, product_id: str, old: str, new: str, reason: str, **description: str) -> None:
         """Proposes to rename a column."""

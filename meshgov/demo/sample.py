@@ -70,7 +70,7 @@ def contract(product_id: str, warehouse_port: int | None, version: str = "1.0.0"
         else {}
     )
     properties = [_column(*column) for column in columns(product_id)]
-    properties[0] |= {"primaryKey": True} if "key" in facts else {}
+    properties[0] |= {"primaryKey": True} if "key" in facts else {"required": True}
     element = {"element": f"{product_id}.{facts.get('clock', _LOADED[0])}"}
     return {
         "apiVersion": "v3.2.0",

@@ -92,7 +92,8 @@ def test_published_results_keep_their_words_and_lose_sensitive_values(embedded, 
     assert "no contract shop" in embedded.cli("test", "shop.json", "--publish", who="paula", exits=2).stderr
     embedded.cli("publish", "shop.json", who="paula")
     done = embedded.cli("test", "shop.json", "--publish", "--format", "json", who="paula", exits=1)
-    (stored,), printed = embedded.ok("paula", "GET", "test-results"), json.loads(done.stdout)
+    printed = json.loads(done.stdout)
+    stored = embedded.ok("paula", "GET", f"test-results/{printed['id']}")
     assert f"/runs/{stored['id']}" in done.stderr
     assert [(c["reason"], c["samples"][0]["value"]) for c in stored["checks"][1:3]] == [
         (printed["checks"][1]["reason"], "-4.5"),

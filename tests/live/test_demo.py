@@ -47,6 +47,7 @@ def test_the_demo_has_a_live_incident_that_a_visitor_can_mend(idle, visit):
     page = visit(idle.start("demo").url)
     press(page, "Sign in as provider")
     eventually(lambda: page.reload() and page.get_by_role("heading", name="Open incidents").count(), 90)
+    expect(page.get_by_role("navigation", name="Main")).to_contain_text("Incidents 1")
     page.get_by_role("link", name="Orders breaks its contract").first.click()
     for text in ("3 values are below 0", "Finance (Monthly Revenue)", "Stock Levels"):
         says(page, text)
