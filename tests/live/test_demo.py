@@ -45,8 +45,14 @@ def test_a_real_server_has_no_one_click_sign_in(idle):
 
 def test_the_demo_has_a_live_incident_that_a_visitor_can_mend(idle, visit):
     page = visit(idle.start("demo").url)
+
+    def shows(path, text):
+        page.goto(idle.url + path)
+        return page.get_by_text(text).count()
+
     press(page, "Sign in as provider")
-    eventually(lambda: page.reload() and page.get_by_role("heading", name="Open incidents").count(), 90)
+    says(page, "Requests to decide")
+    eventually(lambda: shows("/inbox", "Open incidents"), 90)
     expect(page.get_by_role("navigation", name="Main")).to_contain_text("Incidents 1")
     page.get_by_role("link", name="Orders breaks its contract").first.click()
     for text in ("3 values are below 0", "Finance (Monthly Revenue)", "Stock Levels"):
@@ -56,4 +62,5 @@ def test_the_demo_has_a_live_incident_that_a_visitor_can_mend(idle, visit):
     says(page, "Repaired")
     press(page, "Break the data")
     page.locator("form", has_text="renamed").get_by_role("button").click()
-    eventually(lambda: page.reload() and page.get_by_text("payments.fee: the column is missing").count(), 60)
+    says(page, "Health of Payments")
+    eventually(lambda: shows("/incidents", "payments.fee: the column is missing"), 60)
